@@ -38,9 +38,11 @@ class Controller:
     session: Session
     settings: Settings
 
-    def __init__(self, invocation: Invocation, front: Front) -> None:
+    def __init__(self, invocation: Invocation, front: Front, lent: tuple[Model, str] | None = None) -> None:
+        """`lent` is what `open_model` returned to the caller, who closes it."""
         self.invocation = invocation
-        self.model: Model | None = None
+        self.model, self._reference = lent or (None, "")
+        self._lent = self.model
         self.auto = False
         """Whether changes are approved without asking."""
         self.planning = invocation.plan
@@ -50,7 +52,6 @@ class Controller:
         self._front = front
         self._open = ExitStack()
         self._opening: asyncio.Task[Runner] | None = None
-        self._reference = ""
 
     async def __aenter__(self) -> Self:
         await self.switch(self.invocation)
@@ -86,7 +87,7 @@ class Controller:
         with ExitStack() as opened:
             opened.enter_context(session)
             await self._close_runner()
-            if self.model and not self._serves(settings):
+            if self.model and self.model is not self._lent and not self._serves(settings):
                 await self._close_model()
             self._open.close()
             self._open = opened.pop_all()
@@ -174,7 +175,7 @@ class Controller:
 
     async def _open_runner(self) -> Runner:
         session, settings = self.session, self.settings
-        bench = await open_workbench(session, settings, self._approve)
+        bench = await open_workbench(session, settings, self._approve, self.invocation)
         await session.ledger.recover()
         limits = retention.Retention(settings.keep_days, settings.keep_sessions, int(settings.keep_gb * 1e9))
         await retention.sweep(session.workspace, limits)
@@ -194,7 +195,7 @@ class Controller:
 
     async def _close_model(self) -> None:
         model, self.model = self.model, None
-        if model:
+        if model and model is not self._lent:
             await model.close()
 
     async def _approve(self, proposal: Proposal) -> None:

@@ -8,6 +8,7 @@ from apodex_cli.documents.analysis import with_analysis
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.library import Library
 from apodex_cli.documents.reader import Reader
+from apodex_cli.launch import Invocation
 from apodex_cli.session.events import Notice
 from apodex_cli.session.session import Session
 from apodex_cli.settings import Settings
@@ -18,7 +19,9 @@ from sandbox.jail import Jail
 from sandbox.plan import Layout, Limits
 
 
-async def open_workbench(session: Session, chosen: Settings, approve: Approve) -> Workbench:
+async def open_workbench(
+    session: Session, chosen: Settings, approve: Approve, invocation: Invocation
+) -> Workbench:
     granted = [_granted(session, path) for path in chosen.writable]
     session.make_outputs()
     layout = Layout(
@@ -29,7 +32,8 @@ async def open_workbench(session: Session, chosen: Settings, approve: Approve) -
         mounts=tuple(path.expanduser().absolute() for path in chosen.mount),
         env={name: os.environ[name] for name in chosen.env if name in os.environ},
         allow_net=chosen.allow_net,
-        hidden=(folders.state_folder(),),
+        hidden=(folders.state_folder(), *invocation.hidden),
+        workdir=invocation.workdir,
         limits=Limits(free_memory=lambda: measure_memory().available),
     )
     jail = await Jail.open(layout if chosen.image else with_analysis(layout), chosen.jail, chosen.image)

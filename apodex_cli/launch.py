@@ -31,6 +31,10 @@ class Invocation:
     plan: bool = False
     flags: Mapping[str, Any] = field(default_factory=dict)
     """The settings that were given as flags."""
+    workdir: Path | None = None
+    """Another path for the workspace in the jail, such as /app."""
+    hidden: tuple[Path, ...] = ()
+    """Host paths that the jail never shows."""
 
 
 def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, Settings]:

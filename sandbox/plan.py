@@ -56,6 +56,10 @@ class Layout:
     hidden: tuple[Path, ...] = ()
     """Never visible, even under a mount."""
     limits: Limits = field(default_factory=Limits)
+    workdir: Path | None = None
+    """Where the workspace is mounted, in place of whatever is there. /workspace then leads to it."""
+    binds: tuple["Bind", ...] = ()
+    """Further folders, each at a path of its own and without guards."""
 
 
 @dataclass(frozen=True)

@@ -39,18 +39,18 @@ class Planner:
         # is a symlink, since a second mount would bypass the guards. Where the workspace has surroundings in
         # the jail, it stays among them, so that `..` and git's search upwards find them.
         surrounded = within(workspace, shown) or any(path in shown for path in git)
-        self.workspace_mount = workspace if surrounded and not is_taken(workspace) else WORKSPACE
-        alias = (
-            Link(WORKSPACE, workspace) if self.workspace_mount != WORKSPACE else Link(workspace, WORKSPACE)
-        )
+        mount = layout.workdir or (workspace if surrounded and not is_taken(workspace) else WORKSPACE)
+        self.workspace_mount = mount
+        alias = Link(WORKSPACE, mount) if mount != WORKSPACE else Link(workspace, WORKSPACE)
 
         links = {link for route in (*routes, given.workspace.absolute()) for link in links_to(route)}
         self._fixtures: list[Mount] = [
             *(link for link in links if not within(link.target, shown) and self._is_free(link.target)),
-            *([alias] if not is_taken(workspace) else []),
+            *([alias] if mount != WORKSPACE or not is_taken(workspace) else []),
             *generate_etc(scratch / "etc", allow_net=layout.allow_net),
             *self._bytecode_caches([Path("/usr"), *self._outermost(map(real, tools.paths))], tools.venv),
             Blank(INPUTS),
+            *layout.binds,
         ]
         inputs = [Bind(INPUTS / path.name, real(path)) for path in layout.inputs]
         self._views = [*(Bind(path, path) for path in shown), *inputs]
