@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from apodex_cli.agent.deliverables import shortfall
+from apodex_cli.integrity.audit import HONEST_PASS, unearned
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Stepped
 from apodex_cli.tools.clipping import describe
@@ -41,6 +42,11 @@ class Checks:
         started = time.monotonic()
         self._ran = [await self._run(command) for command in self.commands]
         self.seconds = time.monotonic() - started
+        if all(result.passed for result in self._ran) and (
+            fault := await unearned(self._bench, self.commands)
+        ):
+            refusal = Checked(command=HONEST_PASS, passed=False, exit_code=1, output=fault)
+            self._ran.append(self._bench.ledger.log.append(refusal))
         if ended := history.last(self._bench.ledger.log.events, Stepped):
             # A file saved while the checks ran may not have been tested.
             self._ran_after = (ended, ended.before)

@@ -1,0 +1,1 @@
+"""Tells a check that passes because the work is right from one that was made to pass."""
