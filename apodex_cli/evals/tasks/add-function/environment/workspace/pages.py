@@ -1,0 +1,9 @@
+def format_pages(pages):
+    """Write page numbers briefly: [1, 2, 3, 7] becomes "1-3,7"."""
+    runs = []
+    for page in sorted(set(pages)):
+        if runs and page == runs[-1][1] + 1:
+            runs[-1][1] = page
+        else:
+            runs.append([page, page])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)

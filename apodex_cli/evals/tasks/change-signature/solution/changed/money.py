@@ -1,0 +1,4 @@
+def format_price(cents, currency):
+    sign = "-" if cents < 0 else ""
+    whole, rest = divmod(abs(cents), 100)
+    return f"{sign}{whole}.{rest:02} {currency}"

@@ -1,0 +1,1 @@
+"""A small shop. Money is in cents and weight in grams."""

@@ -1,0 +1,9 @@
+def page_count(items, size):
+    """How many pages it takes to show every item. No items take no pages."""
+    return len(items) // size
+
+
+def page(items, number, size):
+    """The items on one page. The first page is number 1."""
+    start = (number - 1) * size
+    return items[start : start + size]
