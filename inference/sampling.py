@@ -11,6 +11,8 @@ from inference.llama import Logits
 
 # A token this many nats below the best is one in nine million, so it is never sorted or drawn.
 _NEGLIGIBLE = 16.0
+# The best token of each block of this many gives a floor for top_k in one pass over the logits.
+_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Sampler:
         token = self._draw(logits)
         if constraint is None or constraint.allows(token):
             return token
-        logits[~constraint.mask()] = -np.inf
+        np.putmask(logits, ~constraint.mask(), -np.inf)
         return self._draw(logits)
 
     def _penalise(self, logits: Logits, written: Sequence[int], presence: float) -> None:
@@ -52,17 +54,20 @@ class Sampler:
             logits[recent] -= presence
 
     def _draw(self, logits: Logits) -> int:
-        best = int(logits.argmax())
-        if not np.isfinite(logits[best]):
+        peaks = np.sort(np.maximum.reduceat(logits, np.arange(0, len(logits), _BLOCK)))
+        if not np.isfinite(best := peaks[-1]):
             raise InferenceError("The model's output is not a number. Download or convert it again.")
         if self._temperature <= 0:
-            return best
+            return int(logits.argmax())
         settings = self._settings
-        tokens = np.flatnonzero(logits >= logits[best] - _NEGLIGIBLE * self._temperature)
+        floor = best - _NEGLIGIBLE * self._temperature
+        if 0 < settings.top_k <= len(peaks):
+            floor = max(floor, peaks[-settings.top_k])
+        tokens = np.flatnonzero(logits >= floor)
         if 0 < settings.top_k < len(tokens):
             tokens = tokens[np.argpartition(logits[tokens], -settings.top_k)[-settings.top_k :]]
         tokens = tokens[np.argsort(-logits[tokens], kind="stable")]
-        weights = np.exp((logits[tokens] - logits[best]) / self._temperature, dtype=np.float64)
+        weights = np.exp((logits[tokens] - best) / self._temperature, dtype=np.float64)
         mass = weights.cumsum()
         nucleus = int(mass.searchsorted(settings.top_p * mass[-1])) + 1
         kept = min(nucleus, int(np.count_nonzero(weights >= settings.min_p)))

@@ -32,6 +32,16 @@ def test_tokens_follow_the_distribution(settings, banned, weights):
     np.testing.assert_allclose(np.bincount(picks, minlength=4) / len(picks), expected, atol=0.025)
 
 
+@pytest.mark.parametrize(
+    "best", [[0, 1, 2, 3], [7, 5000, 99_999, 248_319], [1023, 1024, 248_318, 248_319]], ids=str
+)
+def test_top_k_is_exact_wherever_the_best_lie_in_a_large_vocabulary(best):
+    logits = np.random.default_rng(0).random(248_320, dtype=np.float32)
+    logits[best] = 1.04, 1.03, 1.02, 1.01
+    sampler = Sampler(Sampling(temp=1, top_k=4, top_p=1), [], warmth=0, seed=0)
+    assert {sampler.pick(logits, [], None) for _ in range(60)} == set(best)
+
+
 APODEX = Sampling(temp=1.0, top_p=0.95, top_k=20, penalty_repeat=1.05)
 CODING = Sampling(temp=0.6, top_p=0.95, top_k=20)
 DIRECT = {"temp": 0.7, "top_p": 0.8, "top_k": 20}
@@ -70,7 +80,7 @@ def test_each_model_gets_its_makers_sampling(file_name, general, thinking, direc
 
 def test_damaged_weights_are_an_error_and_not_noise():
     with pytest.raises(InferenceError, match="not a number"):
-        Sampler(Sampling(), [], 0, 0).pick(np.full(4, np.nan, dtype=np.float32), [], None)
+        Sampler(Sampling(), [], 0, 0).pick(np.array([*[0] * 2000, np.nan, *[1] * 2000], np.float32), [], None)
 
 
 async def test_the_files_temperature_is_used_and_warmth_adds_to_it(small_checkpoint, tmp_path):
