@@ -48,7 +48,7 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
     plan = plan_memory(path.name, read_footprint(path), memory, Wishes(context))
     planned = time.perf_counter()
     model = await LocalModel.load(
-        path, window=plan.window, gpu_layers=plan.gpu_layers, snapshot_bytes=plan.snapshots
+        path, window=plan.window, gpu_layers=plan.gpu_layers, snapshot_bytes=plan.snapshots, draft=plan.draft
     )
     loaded = time.perf_counter()
 

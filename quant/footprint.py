@@ -25,6 +25,12 @@ class Footprint:
     trained_window: int
     working: int = 600_000_000
     """The program and the compute buffers. The default is for a model whose header is not at hand."""
+    embedding: int = 0
+    """Of the weights. It never goes to a GPU."""
+    output: int = 0
+    """Of the weights. It goes to a GPU first."""
+    idle_layers: int = 0
+    """They predict further tokens and are never run, but llama.cpp counts them among a GPU's layers."""
 
     @property
     def per_token(self) -> int:
@@ -47,9 +53,10 @@ def read_footprint(path: Path) -> Footprint:
         return value
 
     # The layers that predict further tokens come last, and keep no state.
-    layers = number("block_count") - number("nextn_predict_layers")
+    idle_layers = number("nextn_predict_layers")
+    layers = number("block_count") - idle_layers
     vocabulary = settings.get("tokenizer.ggml.tokens", 0)
-    if not 0 <= layers <= MOST_LAYERS or not isinstance(vocabulary, int):
+    if not 0 <= layers <= MOST_LAYERS - idle_layers or not isinstance(vocabulary, int):
         raise damaged(path)
     # Each hybrid states its mix of layers with other settings, but all name their tensors alike.
     kinds = {(int(found[1]), found[2]) for name in tensors if (found := _IN_LAYER.match(name))}
@@ -70,8 +77,9 @@ def read_footprint(path: Path) -> Footprint:
     experts = number("expert_used_count")
     feed_forward = max(number("feed_forward_length"), experts * number("expert_feed_forward_length"))
     batch_values = 3 * feed_forward + (6 + 2 * experts) * width + 6 * channels
+    embedding = tensors.get("token_embd.weight", 0)
     # A tied embedding is also the output layer, of which the engine may keep a copy in another layout.
-    tied = 0 if "output.weight" in tensors else tensors.get("token_embd.weight", 0)
+    tied = 0 if "output.weight" in tensors else embedding
     return Footprint(
         weights=sum(tensors.values()) + tied,
         kv_per_token=kv_heads * key_and_value * _F16,
@@ -81,4 +89,7 @@ def read_footprint(path: Path) -> Footprint:
         working=_PROGRAM_BYTES
         + vocabulary * _BYTES_PER_VOCABULARY_TOKEN
         + _LARGEST_BATCH * batch_values * _F32,
+        embedding=embedding,
+        output=tensors.get("output.weight", embedding),
+        idle_layers=idle_layers,
     )

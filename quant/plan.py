@@ -1,5 +1,6 @@
 """Fits a model into memory: its window, its state snapshots and its layers on the GPU."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from quant.errors import ModelError
@@ -15,7 +16,7 @@ _FEWEST_SNAPSHOTS = 2
 _MOST_DRAFT_BYTES = 512 * 2**20
 _LONGEST_DRAFT = 7
 _SNAPSHOT_HEADER_BYTES = 2**16
-# For the driver, the display, and the output layer, which is larger than the others.
+# For the driver, the display, and layers that are larger than the average.
 _GPU_MARGIN = GB
 
 
@@ -44,7 +45,7 @@ class Plan:
     """The most that they may take. A model that can rewind keeps none."""
     working: int
     on_gpu: int
-    """Of the weights and the state."""
+    """Of the weights, the state and its copies for drafting."""
     draft: int | None = None
     """How many tokens a recurrent model may compute ahead."""
     draft_state: int = 0
@@ -79,7 +80,8 @@ def _with_drafts(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -
         spare = min(spare, _usable_gpu(model, memory) - plan.on_gpu)
     each = wishes.sequences * model.recurrent_state
     draft = max(min(min(spare, _MOST_DRAFT_BYTES) // each, _LONGEST_DRAFT), 0)
-    return replace(plan, draft=draft, draft_state=draft * each)
+    on_gpu = plan.on_gpu + _offloaded(draft * each, model, plan.gpu_layers) if plan.on_gpu else 0
+    return replace(plan, draft=draft, draft_state=draft * each, on_gpu=on_gpu)
 
 
 def _leanest(model: Footprint, memory: Memory, wishes: Wishes, window: int) -> Plan:
@@ -87,12 +89,19 @@ def _leanest(model: Footprint, memory: Memory, wishes: Wishes, window: int) -> P
     layers, on_gpu = wishes.gpu_layers, 0
     if memory.gpu:
         # llama.cpp counts the output as one more layer.
-        most = model.layers + 1
-        each = max(1, (model.weights + state) // most)
-        layers = min(most, _usable_gpu(model, memory) // each if layers < 0 else layers)
-        on_gpu = layers * each
+        most = model.layers + model.idle_layers + 1
+        in_layers = model.weights - model.embedding - model.output + state
+        needs = [0, *(model.output + _offloaded(in_layers, model, count) for count in range(1, most + 1))]
+        fitting = bisect_left(needs, _usable_gpu(model, memory), lo=1) - 1
+        layers = fitting if layers < 0 else min(layers, most)
+        on_gpu = needs[layers]
     snapshots = _FEWEST_SNAPSHOTS * (model.recurrent_state + _SNAPSHOT_HEADER_BYTES)
     return Plan(window, layers, model.weights, state, snapshots, model.working, on_gpu)
+
+
+def _offloaded(size: int, model: Footprint, gpu_layers: int) -> int:
+    """The GPU's part of what the layers share evenly. llama.cpp fills it from the output backwards."""
+    return size * max(gpu_layers - 1 - model.idle_layers, 0) // max(model.layers, 1)
 
 
 def _usable_gpu(model: Footprint, memory: Memory) -> int:

@@ -82,6 +82,21 @@ def test_a_gpu_takes_the_layers_that_fit_and_relieves_the_memory():
         plan(22, gpu=48, gpu_layers=0)
 
 
+def test_a_large_gpu_takes_every_layer_that_llama_cpp_counts(tmp_path):
+    model = read_footprint(hollow(tmp_path / "m.gguf", 21 * GB))
+    assert plan(6, gpu=48, model=model).gpu_layers == 42
+
+
+def test_the_embedding_stays_in_memory_and_the_output_goes_to_the_gpu_first():
+    model = replace(APODEX, embedding=GB, output=2 * GB)
+    whole = plan(6, gpu=48, model=model)
+    assert whole.draft == 7
+    assert whole.in_memory == GB + whole.snapshots + whole.working
+    assert plan(30, gpu=48, model=model, gpu_layers=1).on_gpu == 2 * GB
+    assert plan(30, gpu=3, model=model).gpu_layers == 0
+    assert plan(30, gpu=1).gpu_layers == 0
+
+
 def test_a_short_trained_window_is_the_limit():
     assert plan(30, model=replace(APODEX, trained_window=512)).window == 512
 
