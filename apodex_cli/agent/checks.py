@@ -10,6 +10,8 @@ from apodex_cli.session.events import Checked, Stepped
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.workbench import Workbench
 
+REQUIRED = "--require "
+"""With a path after it, stands where a check has its command."""
 _OUTPUT_ROOM = 1500
 
 
@@ -33,20 +35,21 @@ class Checks:
 
     async def run(self) -> None:
         await self.run_commands()
-        self._delivered = [await self._require(path) for path in self.required]
+        self._delivered = [
+            self._judged(REQUIRED + path, await shortfall(self._bench, path)) for path in self.required
+        ]
 
     async def run_commands(self) -> None:
         """Results stand until the agent takes a step or any file changes."""
         if not self.commands or self._ran_after == await self._state():
             return
         started = time.monotonic()
-        self._ran = [await self._run(command) for command in self.commands]
+        ran = [await self._run(command) for command in self.commands]
         self.seconds = time.monotonic() - started
-        if all(result.passed for result in self._ran) and (
-            fault := await unearned(self._bench, self.commands)
-        ):
-            refusal = Checked(command=HONEST_PASS, passed=False, exit_code=1, output=fault)
-            self._ran.append(self._bench.ledger.log.append(refusal))
+        if all(result.passed for result in ran) and (fault := await unearned(self._bench, self.commands)):
+            ran.append(self._judged(HONEST_PASS, fault))
+        # Only now, so that a pass whose audit was cut short is not reported.
+        self._ran = ran
         if ended := history.last(self._bench.ledger.log.events, Stepped):
             # A file saved while the checks ran may not have been tested.
             self._ran_after = (ended, ended.before)
@@ -55,12 +58,9 @@ class Checks:
         ledger = self._bench.ledger
         return history.last(ledger.log.events, Stepped), await ledger.now()
 
-    async def _require(self, path: str) -> Checked:
-        fault = await shortfall(self._bench, path)
+    def _judged(self, name: str, fault: str | None) -> Checked:
         return self._bench.ledger.log.append(
-            Checked(
-                command=f"--require {path}", passed=not fault, exit_code=int(bool(fault)), output=fault or ""
-            )
+            Checked(command=name, passed=not fault, exit_code=int(bool(fault)), output=fault or "")
         )
 
     async def _run(self, command: str) -> Checked:
