@@ -1,6 +1,7 @@
 """Opens a session's jail from its settings."""
 
 import os
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from apodex_cli import folders
@@ -24,21 +25,34 @@ async def open_workbench(
 ) -> Workbench:
     granted = [_granted(session, path) for path in chosen.writable]
     session.make_outputs()
-    layout = Layout(
-        workspace=session.workspace,
-        outputs=session.outputs,
-        scratch=session.scratch,
-        inputs=tuple(map(Path, session.opened.inputs)),
+    inputs = tuple(map(Path, session.opened.inputs))
+    layout = furnished(
+        Layout(session.workspace, session.outputs, session.scratch, inputs), chosen, invocation
+    )
+    jail = await open_jail(layout, chosen)
+    library = open_library(jail, layout, chosen)
+    return Workbench(jail, library, session.ledger, approve, chosen.command_timeout, granted)
+
+
+def furnished(layout: Layout, chosen: Settings, invocation: Invocation) -> Layout:
+    """The folders of `layout`, with what the settings add to them and hide."""
+    return replace(
+        layout,
         mounts=tuple(path.expanduser().absolute() for path in chosen.mount),
-        env={name: os.environ[name] for name in chosen.env if name in os.environ},
+        env={**invocation.variables, **{name: os.environ[name] for name in chosen.env if name in os.environ}},
         allow_net=chosen.allow_net,
         hidden=(folders.state_folder(), *invocation.hidden),
-        workdir=invocation.workdir,
         limits=Limits(free_memory=lambda: measure_memory().available),
+        workdir=invocation.workdir,
     )
-    jail = await Jail.open(layout if chosen.image else with_analysis(layout), chosen.jail, chosen.image)
-    library = Library(jail, Reader(layout, chosen.jail), Index(session.scratch / "documents-1.db"))
-    return Workbench(jail, library, session.ledger, approve, chosen.command_timeout, granted)
+
+
+async def open_jail(layout: Layout, chosen: Settings) -> Jail:
+    return await Jail.open(layout if chosen.image else with_analysis(layout), chosen.jail, chosen.image)
+
+
+def open_library(jail: Jail, layout: Layout, chosen: Settings) -> Library:
+    return Library(jail, Reader(layout, chosen.jail), Index(layout.scratch / "documents-1.db"))
 
 
 def _granted(session: Session, path: Path) -> PurePosixPath:

@@ -35,6 +35,8 @@ class Invocation:
     """Another path for the workspace in the jail, such as /app."""
     hidden: tuple[Path, ...] = ()
     """Host paths that the jail never shows."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Set in the jail, beside those that --env names."""
 
 
 def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, Settings]:
@@ -81,7 +83,7 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
     if outputs.exists() and not outputs.is_dir():
         raise UsageError(f"--outputs {outputs} is not a folder.")
     if not stored or "require" in invocation.flags:
-        required = tuple(_in_jail(path, workspace, outputs) for path in chosen.require)
+        required = tuple(required_in_jail(path, workspace, outputs) for path in chosen.require)
         chosen = chosen.model_copy(update={"require": required})
     kept = _kept_pipe(workspace, session_id)
     shown = piped.copy_for_jail() if invocation.piped is not None or kept.exists() else None
@@ -111,7 +113,7 @@ def _kept_pipe(workspace: Path, session_id: str) -> Path:
     return folders.workspace_state(workspace) / "scratch" / session_id / piped.NAME
 
 
-def _in_jail(required: str, workspace: Path, outputs: Path) -> str:
+def required_in_jail(required: str, workspace: Path, outputs: Path) -> str:
     """A host path becomes the jail's. Any other relative path may be in the workspace or in /outputs."""
     path = Path(os.path.normpath(required))
     host = Path(os.path.realpath(path.parent), path.name)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from apodex_cli.commands import bench, completion, doctor, history, jail, models, run
+from apodex_cli.commands import bench, completion, doctor, eval, history, jail, models, run
 
 subcommands = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 subcommands.command("sessions")(history.list_sessions)
@@ -19,6 +19,7 @@ subcommands.command("bench")(bench.bench)
 subcommands.command("completion")(completion.completion)
 subcommands.add_typer(models.app, name="models")
 subcommands.add_typer(jail.app, name="jail")
+subcommands.add_typer(eval.app, name="eval")
 _NAMES = [each.name for each in subcommands.registered_commands] + [
     each.name for each in subcommands.registered_groups
 ]

@@ -1,0 +1,1 @@
+"""The ways in which a trial gets its score."""

@@ -1,0 +1,113 @@
+"""One task, once: the product's own loop in a throwaway copy, and then the judge."""
+
+import asyncio
+import shlex
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from apodex_cli.controller import Controller, Front
+from apodex_cli.evals import atif
+from apodex_cli.evals.judges.answers import METHODS
+from apodex_cli.evals.judges.verdict import JudgeError, Submission
+from apodex_cli.evals.records import Result, write_json
+from apodex_cli.evals.stage import Stage, staged
+from apodex_cli.evals.task import Task
+from apodex_cli.failures import as_stop
+from apodex_cli.jailing import open_jail
+from apodex_cli.session.events import Replied
+from apodex_cli.settings import Settings
+from apodex_cli.status import Status, Stop
+from apodex_cli.tools.workbench import Proposal
+from inference.conversation import Model
+
+# Attempts take the seeds that follow a task's own, so repeats have to lie far apart.
+_SEED_STRIDE = 1_000_003
+_SEEDS = 2**30
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """What the trials of a run share."""
+
+    settings: Settings
+    model: tuple[Model, str]
+    judge_model: Model
+    task_timeout: float | None
+    hidden: tuple[Path, ...]
+
+    def blank(self, task: Task, repeat: int) -> Result:
+        seed = ((self.settings.seed or 0) + (repeat - 1) * _SEED_STRIDE) % _SEEDS
+        judge = task.judge.name + (f" by {self.judge_model.name}" if needs_model(task) else "")
+        return Result(task=task.name, repeat=repeat, seed=seed, judge=judge, error=task.obstacle)
+
+    async def try_task(self, task: Task, repeat: int, folder: Path) -> Result:
+        """Whatever fails becomes the result's error, and costs no other trial."""
+        result = self.blank(task, repeat)
+        if result.error:
+            return result
+        try:
+            async with staged(task.scene, self.settings, self.hidden) as stage:
+                grade = await task.judge.prepare(stage)
+                await self._work(task, stage, result, folder)
+                await asyncio.to_thread(stage.keep, folder)
+                if result.exit_code == 0:
+                    result.failing_checks = await failing_checks(task, stage)
+                verdict = await grade(Submission(result.answer, stage, folder, self.judge_model, result.seed))
+            result.score, result.passed, result.reason = verdict.score, verdict.passed, verdict.reason
+            if result.status in (Status.ERROR, Status.SETUP) and not result.passed:
+                result.error = result.stop
+        except JudgeError as error:
+            result.error = str(error)
+        except Exception as failure:
+            result.error = str(as_stop(failure))
+        return result
+
+    async def _work(self, task: Task, stage: Stage, result: Result, folder: Path) -> None:
+        flags = stage.settings.model_dump() | {
+            "check": task.checks,
+            "require": task.required,
+            "timeout": self.task_timeout or task.timeout or self.settings.timeout,
+            "seed": result.seed,
+        }
+        front = Front(lambda event: None, _refuse, lambda progress: None)
+        async with Controller(replace(stage.invocation, flags=flags), front, self.model) as controller:
+            await controller.ready()
+            started = time.monotonic()
+            outcome = await controller.run(task.instruction)
+            result.seconds = round(time.monotonic() - started, 2)
+            session = controller.session
+        if outcome.status == Status.INTERRUPTED:
+            raise asyncio.CancelledError
+        result.status, result.exit_code = outcome.status, outcome.exit_code
+        result.stop = str(outcome.stop) if outcome.stop else None
+        result.answer, result.usage = outcome.answer, outcome.usage
+        result.turns = sum(isinstance(event, Replied) for event in session.log.events)
+        shutil.copyfile(session.log.path, folder / "session.jsonl")
+        write_json(
+            folder / "trajectory.json", atif.trajectory(session.log.events, session.id, self.model[0].name)
+        )
+
+
+def needs_model(task: Task) -> bool:
+    return task.judge.name in METHODS and METHODS[task.judge.name].by_model
+
+
+async def failing_checks(task: Task, stage: Stage) -> list[str]:
+    """In a new jail, so that this does not rest on the runtime whose claim it tests."""
+    commands = {command: command for command in task.checks} | {
+        f"--require {path}": f"test -s {shlex.quote(path)} || test -s {shlex.quote(f'/outputs/{path}')}"
+        for path in task.required
+    }
+    if not commands:
+        return []
+    jail = await open_jail(stage.layout("checks"), stage.settings)
+    timeout = stage.settings.command_timeout
+    return [
+        name for name, command in commands.items() if (await jail.run(command, timeout=timeout)).exit_code
+    ]
+
+
+async def _refuse(proposal: Proposal) -> None:
+    raise Stop(Status.DENIED, "The agent asked a question, and an evaluation has nobody to answer it.")

@@ -1,0 +1,8 @@
+from apodex_cli.evals.suite import BUILTIN, Source
+from apodex_cli.evals.validation import validate
+from apodex_cli.settings import Settings
+
+
+async def test_each_task_fails_untouched_and_passes_with_its_solution(temporary):
+    flaws = {name: flaw async for name, flaw in validate(Source.of(BUILTIN), (), Settings())}
+    assert list(flaws.values()) == [None] * 12, flaws
