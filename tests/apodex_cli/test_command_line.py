@@ -66,6 +66,8 @@ COMPLETE = {
         ("apodex models ", {"list", "pull", "import", "rm"}),
         ("apodex models pull --n", {"--name"}),
         ("apodex revert --al", {"--all"}),
+        ("apodex eval re", {"resume", "report"}),
+        ("apodex eval resume run --f", {"--failures"}),
     ],
 )
 @pytest.mark.parametrize("shell", COMPLETE)

@@ -121,3 +121,19 @@ async def test_a_run_takes_neither_a_changed_task_nor_a_strangers_folder(evaluat
     question_file(questions, {"ground_truth": "5"})
     with pytest.raises(UsageError, match="q1 has changed"):
         await evaluate(questions)
+
+
+def test_real_weights_answer_alike_with_one_seed(user, small_gguf):
+    question_file(user.project / "q.jsonl", {"task_question": "Name a colour.", "ground_truth": "red"})
+    command = ["eval", "run", "q.jsonl", "--model", small_gguf, "--max-turns", "1", "--max-tokens", "12"]
+
+    def replies(out):
+        done = user.run(*command, "--repeats", "2", "--out", out)
+        assert done.returncode == 0, done.err
+        paths = sorted(user.project.glob(f"{out}/trials/q1/*/trajectory.json"))
+        steps = [step for path in paths for step in json.loads(path.read_text())["steps"]]
+        return [(step["message"], step["metrics"]) for step in steps if step["source"] == "agent"]
+
+    first = replies("a")
+    assert first == replies("b")
+    assert first[1][1]["cached_tokens"] > first[0][1]["cached_tokens"] == 0
