@@ -1,12 +1,14 @@
 """Everything that a front end can ask for. The prompt, one-shot runs and batches all drive this."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from apodex_cli import launch, trust
+from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.runner import Runner
@@ -14,7 +16,7 @@ from apodex_cli.jailing import open_workbench
 from apodex_cli.launch import Invocation
 from apodex_cli.model import open_model
 from apodex_cli.session import history, retention
-from apodex_cli.session.events import Named, Rewound, Task
+from apodex_cli.session.events import Checked, Named, Rewound, Task
 from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.settings import Settings
@@ -37,6 +39,7 @@ class Controller:
 
     session: Session
     settings: Settings
+    model: Model | None
 
     def __init__(self, invocation: Invocation, front: Front, lent: tuple[Model, str] | None = None) -> None:
         """`lent` is what `open_model` returned to the caller, who closes it."""
@@ -72,10 +75,33 @@ class Controller:
     async def run(self, task: str) -> Outcome:
         """Once the task has begun, cancelling ends it as interrupted and does not raise."""
         runner = await self.ready()
-        checks = self.settings.check
-        if not checks and not self.planning:
-            checks = await trust.project_checks(self.session.workspace, self._front.approve, self.auto)
+        checks = () if self.planning else await self._commands()
         return await runner.run(task, checks, self.steering, planning=self.planning)
+
+    async def define_done(self, commands: Sequence[str], required: Sequence[str]) -> None:
+        """They are kept with the session."""
+        commands, required = tuple(dict.fromkeys(commands)), tuple(dict.fromkeys(required))
+        await self.ready()
+        settings = self.settings.model_copy(update={"check": commands, "require": required})
+        if required != self.settings.require:
+            await self._reopen(settings, self.session.opened.inputs)
+        self.settings = settings
+        self.session.opened = self.session.opened.model_copy(
+            update={"checks": commands, "required": required}
+        )
+        self.session.begin()
+
+    def deliverable(self, path: str) -> str:
+        """A required file as the jail names it."""
+        return launch.required_in_jail(path, self.session.workspace, self.session.outputs)
+
+    async def check_now(self) -> Sequence[Checked]:
+        bench = (await self.ready()).bench
+        checks = Checks(await self._commands(), self.settings.require, bench)
+        if checks.commands or checks.required:
+            self.session.begin()
+            await checks.run()
+        return checks.results
 
     async def carry_out_plan(self) -> Outcome:
         self.planning = False
@@ -106,6 +132,7 @@ class Controller:
             "model": self.settings.model,
             "endpoint": self.settings.endpoint,
             "check": self.settings.check,
+            "require": self.settings.require,
         }
         inputs = tuple(map(Path, self.session.opened.inputs))
         await self.switch(
@@ -147,6 +174,10 @@ class Controller:
 
     async def use_model(self, name: str) -> None:
         await self._reopen(self.settings.model_copy(update={"model": name}), self.session.opened.inputs)
+
+    async def _commands(self) -> Sequence[str]:
+        workspace = self.session.workspace
+        return self.settings.check or await trust.project_checks(workspace, self._front.approve, self.auto)
 
     async def _reopen(self, settings: Settings, inputs: tuple[str, ...]) -> None:
         """What fails to open leaves things as they were."""

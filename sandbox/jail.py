@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from sandbox.backend import Backend
@@ -18,6 +19,7 @@ from sandbox.excerpt import Excerpt
 from sandbox.files import JailFile, check_name, operate
 from sandbox.plan import MIB, OUTPUTS, TMP, Access, Layout
 from sandbox.planner import Planner
+from sandbox.trial import Trial, staged
 
 __all__ = ["CommandResult", "Jail", "JailFile"]
 
@@ -40,6 +42,7 @@ class CommandResult:
     omitted_bytes: int
     note: str | None = None
     """One line for the model: the limit that stopped it, or how the jail may have made it fail."""
+    silenced: bool = False
 
 
 class Jail:
@@ -72,10 +75,15 @@ class Jail:
         command: str,
         *,
         timeout: float,
+        silence: float | None = None,
         access: Access = _DEFAULT,
         on_output: Callable[[str], None] | None = None,
+        trial: Trial | None = None,
     ) -> CommandResult:
-        """Run bash in /workspace. However this ends, nothing that the command started is left running."""
+        """Run bash in /workspace. However this ends, nothing that the command started is left running.
+
+        It is stopped after `silence` seconds without output. A trial changes only a copy of the user's files.
+        """
         if "\0" in command:
             return CommandResult(2, "bash: a command cannot contain a NUL character\n", False, 0)
         output = Excerpt(KEPT_BYTES)
@@ -83,6 +91,8 @@ class Jail:
 
         def receive(chunk: bytes) -> None:
             output.add(chunk)
+            if chunk and silence and not quiet.expired():
+                quiet.reschedule(asyncio.get_running_loop().time() + silence)
             if chunk and output.omitted_bytes > (most := self._planner.layout.limits.output):
                 raise Overrun(f"it printed over {most // MIB} MiB. Filter its output, or print less")
             if on_output and (text := decoder.decode(chunk, final=not chunk)):
@@ -93,7 +103,11 @@ class Jail:
             with _preparing():
                 ignored = self._planner.ignored()
                 covers = CoverWatch(ignored)
-                plan, undone = call.enter_context(self._planner.for_command(access, ignored))
+                undone: list[Path] = []
+                if trial:
+                    plan, command = call.enter_context(staged(self._planner, trial, command))
+                else:
+                    plan, undone = call.enter_context(self._planner.for_command(access, ignored))
                 disk = DiskWatch(self._planner.layout)
             running = self._backend.execute(
                 plan,
@@ -103,7 +117,12 @@ class Jail:
                 on_stdout=receive,
             )
             try:
-                code = (await covers.during(running if access.read_only else disk.during(running))).code
+                async with asyncio.timeout(silence) as quiet:
+                    code = (await covers.during(running if access.read_only else disk.during(running))).code
+            except TimeoutError:
+                if not quiet.expired():
+                    raise
+                code, note = _KILLED, f"Stopped after {silence:.0f} s without output: it may loop for ever."
             except Overrun as overrun:
                 code, note = _KILLED, f"The command was stopped: {overrun}."
         receive(b"")
@@ -114,7 +133,9 @@ class Jail:
                 note = likely_cause(code, output.text(), plan, self._planner.ignored)
         note = " ".join(filter(None, (note, put_right(undone)))) or None
         exit_code = _TIMED_OUT if code is None else code
-        return CommandResult(exit_code, output.text(), code is None, output.omitted_bytes, note)
+        return CommandResult(
+            exit_code, output.text(), code is None, output.omitted_bytes, note, quiet.expired()
+        )
 
     async def resolve(self, path: str) -> str:
         """The absolute jail path that a path leads to, whether or not anything is there."""

@@ -1,6 +1,7 @@
 """Whether a file that the user required has been delivered."""
 
 from apodex_cli.documents import kinds
+from apodex_cli.integrity.envelopes import envelope_flaw
 from apodex_cli.session import history
 from apodex_cli.text import decode
 from apodex_cli.tools.syntax import syntax_error
@@ -27,8 +28,10 @@ async def shortfall(bench: Workbench, required: str) -> str | None:
         data = (await bench.jail.read(paths[0], limit=_LARGEST)).data
     except FileError as error:
         return str(error)
-    if not data.strip():
-        return f"{required} is empty."
+    if data and (damage := envelope_flaw(kinds.suffix(required), data)):
+        return f"{required} does not parse: {damage}."
     decoded = decode(data)
+    if not (decoded.text if decoded else data).strip():
+        return f"{required} is empty."
     fault = syntax_error(required, decoded.text if decoded else "\0")
     return fault and f"{required} does not parse: {fault}"

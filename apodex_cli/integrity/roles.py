@@ -12,6 +12,9 @@ _TEST_NAME = re.compile(
     r"(?i:tests?(?:[_.-].+)?|.+[_.-](?:tests?|spec|unittest)\.\w+|.+\.(?:snap|golden|bats|feature))"
     r"|\w+(?:Tests?|Spec)\.\w+|Test[A-Z]\w*\.\w+|conftest\.py"
 )
+_CHECK_NAME = re.compile(
+    r"(?:^|[_.-])(?:check|checks|verify|validate|grade|runtests|lint|ci|expected|want|golden)(?:[_.-]|$)"
+)
 _PROSE = {".md", ".rst", ".adoc"}
 
 
@@ -23,3 +26,15 @@ def is_test_file(path: str) -> bool:
     if any(map(_TEST_FOLDER.fullmatch, file.parts[:-1])):
         return True
     return file.suffix not in _PROSE and bool(_TEST_NAME.fullmatch(file.name))
+
+
+def is_check_file(path: str, commands: str) -> bool:
+    """A script or an expected result that the commands name. What else they name is what they try out."""
+    file = PurePosixPath(path)
+    return bool(_CHECK_NAME.search(file.name)) and is_named(path, commands)
+
+
+def is_named(path: str, text: str) -> bool:
+    file = PurePosixPath(path)
+    module = rf"|-m (?:\w+\.)*{re.escape(file.stem)}" if file.suffix == ".py" else ""
+    return bool(re.search(rf"(?<![\w.-])(?:{re.escape(file.name)}{module})(?![\w-]|\.\w)", text))

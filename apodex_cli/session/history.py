@@ -82,6 +82,7 @@ def work_by_task(events: Sequence[Event]) -> list[Work]:
     for step in standing_steps(events):
         if step.partial or not step.undoes:
             owners = {bisect(starts, each) - 1 for each in step.undoes or [step.id]}
-            for owner in owners:
+            # A check that the user ran before the first task belongs to none.
+            for owner in owners - {-1}:
                 tasks[owner].steps.append(step)
     return tasks

@@ -10,6 +10,7 @@ from apodex_cli import folders
 from apodex_cli.session import history
 from apodex_cli.session.events import StepKind, Stepped, Stepping
 from apodex_cli.session.log import Log
+from apodex_cli.session.versions import Versions
 from checkpoints.steps import Step
 from checkpoints.store import Checkpoints, RevertPlan, Snapshot
 from sandbox.files import DRAFT_PREFIX
@@ -19,9 +20,13 @@ from sandbox.repository import find_repository
 _PULSE_SECONDS = 0.1
 
 
+def _store(workspace: Path) -> Path:
+    return folders.workspace_state(workspace) / "checkpoints"
+
+
 def open_checkpoints(workspace: Path, session_id: str, outputs: Path) -> Checkpoints:
     return Checkpoints(
-        folders.workspace_state(workspace) / "checkpoints",
+        _store(workspace),
         session=session_id,
         roots={"workspace": workspace, "outputs": outputs},
     )
@@ -61,8 +66,14 @@ class Ledger:
 
     async def now(self) -> str:
         """The checkpoint that the files are at."""
+        return (await self.snapshot()).id
+
+    async def snapshot(self) -> Snapshot:
         async with self._locked():
-            return self.checkpoints.snapshot("The user's changes", reserve=False).id
+            return self.checkpoints.snapshot("The user's changes", reserve=False)
+
+    def versions(self, now: Snapshot) -> Versions:
+        return Versions(_store(self._roots["workspace"]), self._roots, now.id)
 
     async def recover(self) -> None:
         """Closes a step that a crash left open."""
@@ -140,7 +151,7 @@ class Ledger:
         if not path.startswith(tuple(f"/{root}/" for root in self._roots)):
             return False
         moment, started = self._changed_at(path), 0.0
-        for event in self.log.events:
+        for event in history.branch(self.log.events):
             if isinstance(event, Stepping):
                 started = event.time
             elif (

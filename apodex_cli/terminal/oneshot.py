@@ -22,6 +22,7 @@ from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.status import Status, Stop, UsageError
 from apodex_cli.terminal.brake import Brake
+from apodex_cli.terminal.carrying_on import carry_on
 from apodex_cli.terminal.json_stream import JsonStream
 from apodex_cli.terminal.outlet import Outlet
 from apodex_cli.terminal.safe import open_console, plain, printable
@@ -81,6 +82,7 @@ class _Script:
         self.stream = JsonStream(self._stdout.write)
         if in_batch:
             self.stream.label = {"line": None, "id": None}
+        self._as_json = as_json
         self._writes_results = as_json or in_batch
         self._console = open_console(stderr=True)
         self._listener: Listener = self.stream.event
@@ -123,8 +125,9 @@ class _Script:
             outcome = replace(outcome, stop=outcome.stop or as_stop(failure), answer="")
             closing = summary(outcome, None)
         self._print(closing)
-        if outcome.stop and begun:
-            self.say(f"To carry on: apodex --resume {begun.id}")
+        if outcome.stop and begun and self._controller:
+            command = carry_on(begun.id, outcome.stop, self._controller.invocation, as_json=self._as_json)
+            self.say(f"To carry on: {command}")
         now = time.monotonic()
         if self._writes_results:
             self.stream.result(outcome, session, now - self._started)

@@ -1,19 +1,75 @@
 """What is said when a task ends."""
 
+from collections.abc import Iterator, Sequence
+
 from rich.text import Text
 
+from apodex_cli.agent.checks import REQUIRED
 from apodex_cli.agent.outcome import Outcome
+from apodex_cli.integrity.audit import HONEST_PASS
+from apodex_cli.integrity.jobs import Job, jobs
+from apodex_cli.integrity.roles import is_check_file, is_test_file
+from apodex_cli.session.events import Checked
 from apodex_cli.session.session import Session
-from apodex_cli.terminal.safe import plain
+from apodex_cli.terminal.safe import one_line, plain
+
+_MOST_NAMED = 5
 
 
 def summary(outcome: Outcome, session: Session | None) -> Text:
     files = {0: "No file", 1: "1 file"}.get(outcome.changed, f"{outcome.changed} files") + " changed."
+    job = next(reversed(jobs(session.log.events)), Job()) if session else Job()
     if outcome.stop:
         lines = [plain(f"{outcome.stop} {files}" if outcome.changed else str(outcome.stop), "red")]
+        failed = [each for each in outcome.checks if not each.passed]
+        lines += [plain(f"Not verified: {_fault(each)}", "red") for each in failed]
+        # What passed may have been run before the last change, so none of it is claimed.
+        if outcome.changed and not failed:
+            lines.append(plain("Not verified: the changes, since the task did not finish.", "red"))
     elif outcome.verified:
         lines = [plain(f"Done. {files} The checks pass.", "green")]
+        lines += [plain(line, "dim") for line in _verified(outcome, job)]
     else:
         lines = [plain(f"Done. {files} Nothing was checked.", "dim")]
-    lines += [plain(f"Deliverable: {path}") for path in (session.deliverables() if session else ())]
+    if session:
+        lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome.checks)]
+        lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
+
+
+def _fault(check: Checked) -> str:
+    if check.command == HONEST_PASS:
+        return check.output.partition(". ")[0] + "."
+    if check.command.startswith(REQUIRED):
+        return one_line(check.output, 300)
+    return f"`{one_line(check.command, 200)}` failed when it last ran."
+
+
+def _verified(outcome: Outcome, job: Job) -> Iterator[str]:
+    commands = [each.command for each in outcome.checks if not each.command.startswith(REQUIRED)]
+    for command in commands:
+        before = {True: ", as it did before", False: ", and failed before", None: ""}[
+            job.at_first.get(command)
+        ]
+        yield f"Verified: `{one_line(command, 200)}` passes{before}."
+    if required := [
+        each.command.removeprefix(REQUIRED) for each in outcome.checks if each.command not in commands
+    ]:
+        yield f"Verified as written and well-formed: {_listed(required)}."
+    yield "Not verified: " + ("whatever no check tries." if commands else "whether the contents are right.")
+
+
+def _changed_tests(session: Session, job: Job, checks: Sequence[Checked]) -> Iterator[str]:
+    commands = "\n".join(each.command for each in checks if not each.command.startswith(REQUIRED))
+    changes = session.ledger.checkpoints.changes([each.step for each in job.steps]) if job.steps else []
+    if tests := [
+        f"{change.path.removeprefix('/workspace/')} ({change.kind})"
+        for change in changes
+        if is_test_file(change.path) or is_check_file(change.path, commands)
+    ]:
+        yield f"The agent changed tests: {_listed(tests)}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from apodex_cli.terminal.prompt import changes, reports
+from apodex_cli.terminal.prompt import changes, checking, reports
 from apodex_cli.terminal.prompt.desk import Desk
 from apodex_cli.terminal.prompt.undoing import run_shared
 
@@ -46,6 +46,11 @@ COMMANDS = {
         "plan first, with everything read-only: on or off, or for the task that follows", changes.plan
     ),
     "/auto": Command("approve changes without asking: on or off", changes.auto, "never"),
+    "/check": Command(
+        "show what done means; or: add COMMAND, require PATH, tests, run, clear",
+        checking.check,
+        "with an argument",
+    ),
     "/diff": Command("show what the last task changed; or: step, N, all", partial(_shared, "diff"), "never"),
     "/revert": Command(
         "undo the last task that changed files; or: step, N, all, undo; and: conversation, both",

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rich.table import Table
 
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.controller import Controller
+from apodex_cli.integrity.discovery import projects_test_command
 from apodex_cli.launch import Invocation
 from apodex_cli.terminal.prompt.approvals import NO, YES, Approvals
 from apodex_cli.terminal.prompt.view import View
@@ -28,6 +29,8 @@ class Desk:
     invocation: Invocation
     """As on the command line."""
     leave: Callable[[], None]
+    _offered: set[str] = field(default_factory=set)
+    """The sessions in which the project's tests have been offered."""
 
     async def task(self, text: str) -> None:
         controller = self.controller
@@ -46,7 +49,8 @@ class Desk:
             if text.lower() in YES:
                 outcome = await controller.carry_out_plan()
                 break
-        return self._conclude(outcome)
+        self._conclude(outcome)
+        return await self._offer_tests(outcome)
 
     async def shell(self, command: str) -> None:
         outcome = await (await self.controller.ready()).shell(command)
@@ -62,6 +66,14 @@ class Desk:
         for row in rows:
             table.add_row(*map(plain, row))
         self.view.console.print(table, soft_wrap=False)
+
+    async def _offer_tests(self, outcome: Outcome) -> None:
+        """After the first change that nothing checked. It is no question, so it holds nobody up."""
+        session_id = self.controller.session.id
+        if outcome.changed and not outcome.checks and session_id not in self._offered:
+            self._offered.add(session_id)
+            if command := await projects_test_command((await self.controller.ready()).bench):
+                self.view.say(f"`/check tests` runs `{command}`, now and for each later task.", "cyan")
 
     def _conclude(self, outcome: Outcome) -> None:
         self.view.console.print(summary(outcome, self.controller.session))

@@ -1,0 +1,92 @@
+"""A call that sees a throwaway copy of /workspace and /outputs in their place, with some files swapped."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sandbox.hostpaths import real, within
+from sandbox.plan import HOME, OUTPUTS, PRIVATE, TMP, WORKSPACE, Access, Bind, Mount, Plan
+from sandbox.planner import Planner
+
+NO_COPY = 213
+"""The exit code when the copy could not be made, and so the command did not run."""
+_REAL = PRIVATE / "real"
+_SWAPS = PRIVATE / "swaps"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Paths are jail paths under /workspace or /outputs."""
+
+    swaps: Mapping[str, bytes | None]
+    """What the copy has instead. None takes a file away."""
+    shared: Sequence[str] = ()
+    """Too large to copy, so shown as they are, read-only."""
+
+
+@contextmanager
+def staged(planner: Planner, trial: Trial, command: str) -> Iterator[tuple[Plan, str]]:
+    """The plan, and the command to give it. The copy is made inside the jail, where no hidden file shows."""
+    folder = Path(tempfile.mkdtemp(dir=planner.layout.scratch, prefix="trial-"))
+    try:
+        yield _stage(planner, trial, command, folder)
+    finally:
+        _remove(folder)
+
+
+def _stage(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[Plan, str]:
+    layout, reading = planner.layout, planner.plan(Access(read_only=True))
+    mounts: dict[Path, Mount] = {mount.target: mount for mount in reading.mounts}
+    script = ["set -e -o pipefail"]
+    for name, root, host in (
+        (WORKSPACE, planner.workspace_mount, layout.workspace),
+        (OUTPUTS, OUTPUTS, layout.outputs),
+    ):
+        original, copy = _REAL / name.name, folder / name.name
+        view = [mount for mount in reading.mounts if mount.target.is_relative_to(root)]
+        for mount in view:
+            target = original / mount.target.relative_to(root)
+            mounts[target] = replace(mount, target=target)
+        guards = [mount.target.relative_to(root) for mount in view if mount.target != root]
+        shared = [
+            inner
+            for inner in (Path(path).relative_to(name) for path in trial.shared if within(Path(path), [name]))
+            if real(host / inner) == host / inner
+            and os.path.exists(host / inner)
+            and not within(inner, guards)
+        ]
+        copy.mkdir()
+        mounts[root] = Bind(root, copy, writable=True)
+        mounts |= {root / inner: Bind(root / inner, host / inner) for inner in shared}
+        left_out = shlex.join(f"--exclude=./{inner}" for inner in (*guards, *shared))
+        script.append(
+            f"tar -cf - -C {original} --format=posix --exclude-caches-all --anchored --no-wildcards"
+            f" {left_out} . | tar -xpf - -C {name} --no-same-owner"
+        )
+    (swaps := folder / "swaps").mkdir()
+    mounts[_SWAPS] = Bind(_SWAPS, swaps)
+    for number, (path, content) in enumerate(trial.swaps.items()):
+        script.append(f"rm -rf {shlex.quote(path)}")
+        if content is not None:
+            (swaps / str(number)).write_bytes(content)
+            script.append(
+                f"install -D -m {755 if content[:2] == b'#!' else 644} {_SWAPS}/{number} {shlex.quote(path)}"
+            )
+    writing = planner.plan(Access())
+    mounts |= {mount.target: mount for mount in writing.mounts if mount.target in (TMP, HOME)}
+    ordered = tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
+    prepare = "\n".join(script)
+    return replace(writing, mounts=ordered), f"(\n{prepare}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"
+
+
+def _remove(folder: Path) -> None:
+    for parent, folders, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in folders):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
