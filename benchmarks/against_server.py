@@ -18,11 +18,12 @@ from inference.cores import usable_cores
 APODEX = Path(sys.executable).with_name("apodex")
 ONE_REPLY = ["--max-turns", 1, "--max-tokens", 24]
 TUNED = ["-c", 4096, "-np", 1, "-t", usable_cores(), "-lm", "none", "--no-warmup"]
-DRAFTING = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", 6, "--spec-ngram-simple-size-m", 15]
+DRAFTING = {"best": peers.DRAFTING, "short drafts": peers.ngrams(3, 3), "long drafts": peers.ngrams(12, 31)}
 
 
 def settings(folder):
-    return {"defaults": [], "best": [*TUNED, *peers.ATTENTION, *DRAFTING, "--slot-save-path", folder]}
+    tuned = [*TUNED, *peers.ATTENTION, "--slot-save-path", folder]
+    return {"defaults": []} | {label: [*tuned, *flags] for label, flags in DRAFTING.items()}
 
 
 def run_apodex(path, folder, task, **variables):
@@ -64,8 +65,8 @@ def one_line(path, programs):
             hello = [body["messages"][0], {"role": "user", "content": "Say hello in one word."}]
             client.post("/v1/chat/completions", json=body | {"messages": hello, "max_tokens": 1})
             client.post("/slots/0?action=save", json={"filename": "slot"}).raise_for_status()
-        for label, flags in settings(folder).items():
-            started = time.perf_counter()
+        for label in ("defaults", "best"):
+            flags, started = settings(folder)[label], time.perf_counter()
             with peers.llama_server(programs, path, flags) as client:
                 if flags:
                     client.post("/slots/0?action=restore", json={"filename": "slot"}).raise_for_status()
@@ -74,27 +75,42 @@ def one_line(path, programs):
         yield "one line, server's prompt tokens", answer["usage"]["prompt_tokens"]
 
 
-def ten_turns(path, programs):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        halves = [peers.measured([sys.executable, session.__file__, path, folder, half]) for half in (0, 1)]
-        yield "ten turns, ours, s", sum(seconds for _, seconds, _ in halves)
-        _, exchanges = session.recorded(folder)
-        usages = [usage for _, _, usage in exchanges]
-        yield "ten turns, tokens read", sum(usage.prompt_tokens - usage.cached_tokens for usage in usages)
-        yield "ten turns, tokens written", sum(usage.completion_tokens for usage in usages)
-        yield "ten turns, tokens computed twice", session.computed_twice(folder)
-        for label, flags in settings(folder).items():
-            started = time.perf_counter()
-            for half, part in enumerate((exchanges[:5], exchanges[5:])):
-                with peers.llama_server(programs, path, flags) as client:
-                    if flags and half:
-                        client.post("/slots/0?action=restore", json={"filename": "slot"}).raise_for_status()
-                    for tokens, text, _ in part:
-                        peers.complete(client, tokens, text)
-                    if flags and not half:
-                        client.post("/slots/0?action=save", json={"filename": "slot"}).raise_for_status()
-            yield f"ten turns, server's {label}, s", time.perf_counter() - started
+def our_session(path, folder):
+    halves = [peers.measured([sys.executable, session.__file__, path, folder, half]) for half in (0, 1)]
+    yield "ten turns, ours, s", sum(seconds for _, seconds, _ in halves)
+    usages = [usage for _, _, usage in session.recorded(folder)[1]]
+    yield "ten turns, tokens read", sum(usage.prompt_tokens - usage.cached_tokens for usage in usages)
+    yield "ten turns, tokens written", sum(usage.completion_tokens for usage in usages)
+    yield "ten turns, tokens computed twice", session.computed_twice(folder)
+
+
+def replayed(path, programs, folder, flags):
+    """The seconds that the server takes over our session."""
+    _, exchanges = session.recorded(folder)
+    started = time.perf_counter()
+    for half, part in enumerate((exchanges[:5], exchanges[5:])):
+        with peers.llama_server(programs, path, flags) as client:
+            if flags and half:
+                client.post("/slots/0?action=restore", json={"filename": "slot"}).raise_for_status()
+            for tokens, text, _ in part:
+                peers.complete(client, tokens, text)
+            if flags and not half:
+                client.post("/slots/0?action=save", json={"filename": "slot"}).raise_for_status()
+    return time.perf_counter() - started
+
+
+def ten_turns(*labels):
+    def part(path, programs):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            yield from our_session(path, folder)
+            for label in labels:
+                yield (
+                    f"ten turns, server's {label}, s",
+                    replayed(path, programs, folder, settings(folder)[label]),
+                )
+
+    return part
 
 
 def memory(path, programs):
@@ -109,7 +125,14 @@ def memory(path, programs):
 if __name__ == "__main__":
     rounds.run(
         __doc__,
-        {part.__name__: part for part in (one_line, ten_turns, memory)},
+        {
+            "one_line": one_line,
+            "ten_turns": ten_turns("best"),
+            "ten_turns_defaults": ten_turns("defaults"),
+            "ten_turns_drafts": ten_turns(*DRAFTING),
+            "ten_turns_alone": ten_turns(),
+            "memory": memory,
+        },
         {
             f"{work}, against the server's {label}": (f"{work}, server's {label}, s", f"{work}, ours, s")
             for work in ("one line", "ten turns")

@@ -12,10 +12,25 @@ from pathlib import Path
 import httpx
 
 from inference.cores import usable_cores
+from inference.machine import this_cpu
 
-# What our engine chooses for itself on a CPU with AVX512-BF16.
-ATTENTION = ["-fa", "off", "-ctk", "bf16", "-ctv", "bf16"]
+# What our engine chooses for itself on x86.
+ATTENTION = ["-fa", "off", *(["-ctk", "bf16", "-ctv", "bf16"] * ("avx512_bf16" in this_cpu().instructions))]
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+
+
+def ngrams(match: int, draft: int) -> list[object]:
+    return [
+        "--spec-type",
+        "ngram-simple",
+        "--spec-ngram-simple-size-n",
+        match,
+        "--spec-ngram-simple-size-m",
+        draft,
+    ]
+
+
+DRAFTING = ngrams(6, 15)
 
 
 def build() -> Path:

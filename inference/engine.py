@@ -14,6 +14,8 @@ from inference.scheduler import Job, Scheduler
 
 _PAUSE_SECONDS = 2
 """Idle for this long, the engine is waiting for a person or a long command, and has time to save."""
+# A write cannot be stopped, so a large one waits for a pause some ten times as long as it will take.
+_BYTES_PER_SECOND_OF_PAUSE = 40e6
 
 Loaded = TypeVar("Loaded")
 Loader = Callable[[ExitStack, Callable[[], bool]], tuple[Scheduler, Loaded]]
@@ -93,8 +95,9 @@ class Engine(Generic[Loaded]):
             self._read_inbox(scheduler)
 
     def _wait(self, scheduler: Scheduler) -> None:
+        pause = max(_PAUSE_SECONDS, scheduler.held_bytes() / _BYTES_PER_SECOND_OF_PAUSE)
         try:
-            self._inbox.get(timeout=_PAUSE_SECONDS)(scheduler)
+            self._inbox.get(timeout=pause)(scheduler)
         except queue.Empty:
             scheduler.rest()
             if not scheduler.tidy():

@@ -103,8 +103,10 @@ class Weights:
         self._lock = threading.Lock()
         self._vocab = api.llama_model_get_vocab(self._model)
         self.offloaded = gpu_layers != 0 and bool(api.llama_supports_gpu_offload())
-        self.plain_attention = not self.offloaded and b"AVX512_BF16 = 1" in api.llama_print_system_info()
-        """Whether plain attention over bfloat16 beats flash attention here: see docs/performance.md."""
+        compiled_for = api.llama_print_system_info()
+        self.plain_attention = not self.offloaded and b"AVX2 = 1" in compiled_for
+        """Whether plain attention beats flash attention here: see docs/performance.md."""
+        self.bfloat_state = self.plain_attention and b"AVX512_BF16 = 1" in compiled_for
         self.trained_window: int = api.llama_model_n_ctx_train(self._model)
         self.recurrent: bool = api.llama_model_is_recurrent(self._model) or api.llama_model_is_hybrid(
             self._model
@@ -115,6 +117,11 @@ class Weights:
         self.bos: int = api.llama_vocab_bos(self._vocab)
         self.eos: int = api.llama_vocab_eos(self._vocab)
         self.adds_bos: bool = api.llama_vocab_get_add_bos(self._vocab)
+
+    @property
+    def handle(self) -> Any:
+        """For the thread that will call `free`, which need not keep the others out meanwhile."""
+        return self._model
 
     @contextmanager
     def alive(self) -> Iterator[Any]:

@@ -61,6 +61,7 @@ class Context:
         params.kv_unified = True
         if weights.plain_attention:
             params.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        if weights.bfloat_state:
             params.type_k = params.type_v = _BFLOAT16
         self._weights, self._params, self._window = weights, params, window
         self._open(min(window, _FIRST_CAPACITY))
@@ -74,8 +75,7 @@ class Context:
     def _open(self, capacity: int) -> None:
         self._params.n_ctx = capacity * self._params.n_seq_max
         errors.clear()
-        with self._weights.alive() as model:
-            self._context = api.llama_init_from_model(model, self._params)
+        self._context = api.llama_init_from_model(self._weights.handle, self._params)
         if not self._context:
             raise ModelUnusable(
                 f"A window of {capacity} tokens cannot be set up: {first_error()}. Choose a smaller one."

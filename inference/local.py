@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
@@ -71,7 +72,8 @@ class LocalModel:
         ) -> tuple[Scheduler, tuple[Language, int]]:
             weights = Weights(path, gpu_layers, keep_going)
             resources.callback(weights.free)
-            language = _learn_language(path, weights)
+            # Opening the context keeps one core in llama.cpp for as long as this takes on another.
+            learning = resources.enter_context(ThreadPoolExecutor(1)).submit(_learn_language, path, weights)
             size = min(window or DEFAULT_WINDOW, weights.trained_window)
             cores = threads or usable_cores()
             batch = _LARGEST_BATCH if weights.offloaded else min(_BATCH_PER_THREAD * cores, _LARGEST_BATCH)
@@ -86,12 +88,14 @@ class LocalModel:
                 weights, window=size, sequences=sequences, threads=cores, batch=batch, draft=ahead
             )
             saved = (
-                StateCache(cache, _state_key(path, gpu_layers, weights.plain_attention), size)
+                StateCache(
+                    cache, _state_key(path, gpu_layers, weights.plain_attention, weights.bfloat_state), size
+                )
                 if cache
                 else None
             )
             resources.callback(context.free)
-            return Scheduler(context, sequences, batch, snapshot_bytes, saved), (language, size)
+            return Scheduler(context, sequences, batch, snapshot_bytes, saved), (learning.result(), size)
 
         engine = Engine(load)
         return cls(path.stem, engine, *await engine.loaded())

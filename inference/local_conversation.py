@@ -1,7 +1,7 @@
 """A conversation with a local model: a token sequence that grows only at its end."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from itertools import chain, pairwise
 
@@ -12,6 +12,7 @@ from inference.conversation import (
     Mark,
     Reply,
     Request,
+    ToolCall,
     ToolResult,
     ToolSpec,
     Turn,
@@ -20,9 +21,11 @@ from inference.conversation import (
 from inference.drafting import Drafter
 from inference.engine import Engine
 from inference.generation import Generation
+from inference.prefixes import common_length
 from inference.snapshots import Worth
-from inference.state_cache import common_length
 from inference.writer import Language, ReplyWriter
+
+_REMEMBERED_TOKENS = 8192
 
 
 class LocalConversation:
@@ -50,6 +53,8 @@ class LocalConversation:
         self._marks: tuple[int, ...] = ()
         # For a number of turns, how many tokens stay the same whoever speaks next.
         self._branch_points: dict[int, int] = {}
+        # Another try at a reply says much of it again, so these are kept to draft from.
+        self._abandoned: tuple[int, ...] = ()
         self._generating = False
 
     @property
@@ -88,8 +93,9 @@ class LocalConversation:
         limit = min(request.max_tokens, self._window - len(prompt))
         writer = ReplyWriter(self._language, request, self._tools, self._thinking, limit)
         language = self._language
+        sources = [*self._blank_calls(), *self._abandoned, *prompt]
         drafter = Drafter(
-            language.vocabulary, language.odds, prompt, escapes=language.framing.dialect.escapes
+            language.vocabulary, language.odds, sources, escapes=language.framing.dialect.escapes
         )
         generation = Generation(self, prompt, self._landmarks(), writer, drafter)
         self._engine.submit(generation)
@@ -110,6 +116,10 @@ class LocalConversation:
 
     def rewind(self, mark: Mark) -> None:
         self._require_idle()
+        for turn in self._turns[mark.turns :]:
+            if isinstance(turn, Reply):
+                self._abandoned += tuple(self._language.framing.reply(turn, self._thinking))
+        self._abandoned = self._abandoned[-_REMEMBERED_TOKENS:]
         self._turns = self._turns[: mark.turns]
         self._exchanges = self._exchanges[: sum(isinstance(turn, Reply) for turn in self._turns)]
         self._marks = tuple(turns for turns in self._marks if turns <= mark.turns)
@@ -125,6 +135,14 @@ class LocalConversation:
 
     def close(self) -> None:
         self._engine.release(self)
+
+    def _blank_calls(self) -> Iterator[int]:
+        """To draft a call's frame from, before the conversation has one."""
+        for tool in self._tools:
+            call = ToolCall(
+                id="", name=tool.name, arguments=dict.fromkeys(tool.parameters.get("required", ()), "")
+            )
+            yield from self._language.vocabulary.encode(*self._language.framing.dialect.write(call))
 
     def _since_last_reply(self) -> list[int]:
         """Rendered together, because a template may group consecutive results in one turn."""

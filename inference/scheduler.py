@@ -16,8 +16,9 @@ from inference.costs import Costs
 from inference.drafting import Draft
 from inference.llama import Logits
 from inference.llama_context import Span
+from inference.prefixes import common_length
 from inference.snapshots import Snapshot, Snapshots, Worth
-from inference.state_cache import StateCache, common_length
+from inference.state_cache import StateCache
 
 # Fewer tokens than this are computed again sooner than they are written out.
 _WORTH_SAVING = 16
@@ -122,6 +123,9 @@ class Scheduler:
                 slot.owner = None
                 self._store(slot, _WORTH_SAVING)
 
+    def held_bytes(self) -> int:
+        return sum(self._state.state_size(slot.sequence) for slot in self._slots) if self._cache else 0
+
     def rest(self) -> None:
         """Called in a pause. A save rewrites the whole state, so it waits until a good part is new."""
         for slot in self._slots:
@@ -151,6 +155,8 @@ class Scheduler:
         if not idle or self._awaits_sibling(job):
             return False
         target = min(idle, key=lambda s: (s.owner is not job.owner, s.owner is not None, s.last_used))
+        if target.owner not in (None, job.owner):
+            self._store(target, _WORTH_SAVING)
         cached = self._reuse(target, job.prompt)
         self._admissions += 1
         target.computed, target.pending = list(job.prompt[:cached]), list(job.prompt[cached:])

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from inference.prefixes import begins
+
 
 class Worth(IntEnum):
     """Why a place may be returned to. When memory is short the lowest goes first, and of those the oldest."""
@@ -25,9 +27,6 @@ class Snapshot:
     state: bytearray
     worth: Worth
 
-    def begins(self, tokens: Sequence[int]) -> bool:
-        return list(tokens[: len(self.tokens)]) == self.tokens
-
 
 class Snapshots:
     def __init__(self, budget: int) -> None:
@@ -36,7 +35,7 @@ class Snapshots:
 
     def nearest(self, tokens: Sequence[int]) -> Snapshot | None:
         """The one that covers most of these tokens."""
-        fitting = (snapshot for snapshot in self._kept if snapshot.begins(tokens))
+        fitting = (snapshot for snapshot in self._kept if begins(tokens, snapshot.tokens))
         return max(fitting, key=lambda snapshot: len(snapshot.tokens), default=None)
 
     def take(self, tokens: list[int], worth: Worth, size: int, save: Callable[[], bytearray]) -> None:
@@ -51,8 +50,8 @@ class Snapshots:
 
     def reappraise(self, prompt: Sequence[int], landmarks: Mapping[int, Worth]) -> None:
         for snapshot in self._kept:
-            if snapshot.begins(prompt):
+            if begins(prompt, snapshot.tokens):
                 snapshot.worth = landmarks.get(len(snapshot.tokens), Worth.PASSED)
 
     def keep_within(self, sequences: Sequence[Sequence[int]]) -> None:
-        self._kept = [each for each in self._kept if any(map(each.begins, sequences))]
+        self._kept = [each for each in self._kept if any(begins(tokens, each.tokens) for tokens in sequences)]

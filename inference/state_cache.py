@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inference.llama_context import saved_tokens
+from inference.prefixes import begins, common_length
 
 _CHUNK = 8 << 20
 # Reading a token's state from disk is hundreds of times quicker than computing it.
@@ -23,11 +24,6 @@ _WORTH_READING = 100
 class CacheSettings:
     folder: Path
     size: int
-
-
-def common_length(first: Sequence[int], second: Sequence[int]) -> int:
-    limit = min(len(first), len(second))
-    return next((index for index in range(limit) if first[index] != second[index]), limit)
 
 
 class StateCache:
@@ -42,7 +38,7 @@ class StateCache:
     def held(self, tokens: Sequence[int]) -> int:
         """The length of the longest file that these tokens begin with."""
         files = (*self._entries().values(), *(saved for saved, _ in self._chores))
-        return max((len(saved) for saved in files if _begins(tokens, saved)), default=0)
+        return max((len(saved) for saved in files if begins(tokens, saved)), default=0)
 
     def load(
         self, prompt: Sequence[int], beyond: int, read: Callable[[Path, int], bool], *, whole: bool
@@ -101,7 +97,7 @@ class StateCache:
         outdated = [
             path
             for path, saved in self._entries().items()
-            if "-session-" in path.name and _begins(tokens, saved)
+            if "-session-" in path.name and begins(tokens, saved)
         ]
         sealed = draft.replace(self._folder / f"{self._key}-{kind}-{checksum}.state")
         for path in set(outdated) - {sealed}:
@@ -133,8 +129,10 @@ class StateCache:
         return True
 
 
-def _begins(tokens: Sequence[int], start: list[int]) -> bool:
-    return list(tokens[: len(start)]) == start
+def forget_sessions(folder: Path) -> None:
+    """The openings, which conversations share, stay."""
+    for path in folder.glob("*-session-*.state"):
+        _remove(path)
 
 
 def _checksums(path: Path) -> Iterator[str]:

@@ -7,7 +7,8 @@ version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.t
 
 # The kernels are native, so a cache shared between machines must not hand one CPU's wheel to another.
 cpu=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo 2>/dev/null || uname -m)
-key=$({ echo "$cpu ${CMAKE_ARGS:-} ${CC:-} ${CXX:-}"; cat "$root/scripts/engine.cmake"; } | cksum | cut -d' ' -f1)
+ours=(scripts/engine.cmake inference/kernels/q4_0.cpp)
+key=$({ echo "$cpu ${CMAKE_ARGS:-} ${CC:-} ${CXX:-}"; cd "$root"; cat "${ours[@]}"; } | cksum | cut -d' ' -f1)
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/wheels/$version-$key
 
 if [ ! -d "$folder" ]; then
@@ -16,8 +17,8 @@ if [ ! -d "$folder" ]; then
   trap 'rm -rf "$work"' EXIT
   echo "Compiling llama.cpp for this CPU. This happens once and takes a few minutes." >&2
   uv venv --quiet --seed --no-project --python '>=3.11' "$work/env"
-  cp "$root/scripts/engine.cmake" "$work/"
-  if ! CMAKE_ARGS="-DLLAVA_BUILD=OFF ${CMAKE_ARGS:-}" SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$work/engine.cmake" \
+  tar -cf - -C "$root" "${ours[@]}" | tar -xf - -C "$work"
+  if ! CMAKE_ARGS="-DLLAVA_BUILD=OFF ${CMAKE_ARGS:-}" SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$work/scripts/engine.cmake" \
     "$work/env/bin/pip" wheel --verbose --no-deps --no-cache-dir --no-binary llama-cpp-python \
     --wheel-dir "$work/wheel" "llama-cpp-python==$version" 2>&1 |
     while IFS= read -r line; do

@@ -38,11 +38,16 @@ def foreign(small_checkpoint, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real_templates():
-    """The folder of published models' templates that comes with llama.cpp."""
+def engine_source():
     script = Path(__file__).parents[2] / "scripts" / "engine-source.sh"
     source = subprocess.run([script], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
-    return Path(source) / "vendor" / "llama.cpp" / "models" / "templates"
+    return Path(source) / "vendor" / "llama.cpp"
+
+
+@pytest.fixture(scope="session")
+def real_templates(engine_source):
+    """The folder of published models' templates that comes with llama.cpp."""
+    return engine_source / "models" / "templates"
 
 
 @pytest.fixture(scope="session")

@@ -83,3 +83,16 @@ async def test_forks_share_their_prefix_and_decode_in_one_batch(native, script, 
     replies = await asyncio.gather(*(fork.generate(Request(), lambda _: None) for fork in forks))
     assert all(reply.usage.prompt_tokens - reply.usage.cached_tokens < 30 for reply in replies)
     assert sum(len(batch) == 3 for batch in batches) >= 50
+
+
+async def test_a_second_try_is_drafted_from_the_abandoned_first(native_gguf, script, batches):
+    model = await LocalModel.load(native_gguf, threads=1, window=2048)
+    conversation = asked(model, "Say something new.")
+    mark, counts = conversation.mark(), []
+    for _ in range(2):
+        batches.clear()
+        await script.reply(conversation, model, " ".join(str(number * 7919) for number in range(30)))
+        counts.append(len(batches))
+        conversation.rewind(mark)
+    await model.close()
+    assert counts[1] < counts[0] / 4
