@@ -72,11 +72,14 @@ class Controller:
             self._opening = asyncio.create_task(self._open_runner())
         return await asyncio.shield(self._opening)
 
-    async def run(self, task: str) -> Outcome:
-        """Once the task has begun, cancelling ends it as interrupted and does not raise."""
+    async def run(self, task: str, *, timed: bool = True) -> Outcome:
+        """Once the task has begun, cancelling ends it as interrupted and does not raise.
+
+        Unless it is `timed`, the caller holds it to the time limit.
+        """
         runner = await self.ready()
         checks = () if self.planning else await self._commands()
-        return await runner.run(task, checks, self.steering, planning=self.planning)
+        return await runner.run(task, checks, self.steering, planning=self.planning, timed=timed)
 
     async def define_done(self, commands: Sequence[str], required: Sequence[str]) -> None:
         """They are kept with the session."""

@@ -29,8 +29,13 @@ Planned = tuple[str, Path, Plan]
 """The value of --model, the file and the plan."""
 
 
-async def open_model(chosen: Settings, on_progress: OnProgress, sequences: int = 1) -> tuple[Model, str]:
-    """The model, and the value of --model that opens it again from any folder."""
+async def open_model(
+    chosen: Settings, on_progress: OnProgress, sequences: int = 1, computed: Path | None = None
+) -> tuple[Model, str]:
+    """The model, and the value of --model that opens it again from any folder.
+
+    `computed` is where it saves its state, if not with the user's sessions.
+    """
     if chosen.endpoint:
         from inference.endpoint import EndpointModel
 
@@ -43,7 +48,9 @@ async def open_model(chosen: Settings, on_progress: OnProgress, sequences: int =
     named = None if chosen.model is None else await _resolve(store, chosen.model, on_progress)
     (reference, path, plan), claim = await _take_turn(store, named, chosen, sequences, on_progress)
     try:
-        return await _load(path, plan, chosen, sequences, claim), reference
+        return await _load(
+            path, plan, chosen, sequences, claim, computed or folders.computed_folder()
+        ), reference
     except BaseException:
         claim.release()
         raise
@@ -125,7 +132,9 @@ async def _take_turn(
         await turns.wait_for_change(others, _MEASURE_EVERY)
 
 
-async def _load(path: Path, plan: Plan, chosen: Settings, sequences: int, claim: Claim) -> Model:
+async def _load(
+    path: Path, plan: Plan, chosen: Settings, sequences: int, claim: Claim, computed: Path
+) -> Model:
     from inference.local import LocalModel
     from inference.state_cache import CacheSettings
 
@@ -144,9 +153,7 @@ async def _load(path: Path, plan: Plan, chosen: Settings, sequences: int, claim:
         sequences=sequences,
         snapshot_bytes=plan.snapshots,
         draft=plan.draft if chosen.drafting else 0,
-        cache=CacheSettings(folders.computed_folder(), int(chosen.cache_gb * GB))
-        if chosen.cache_gb
-        else None,
+        cache=CacheSettings(computed, int(chosen.cache_gb * GB)) if chosen.cache_gb else None,
     )
     try:
         await claim.loaded()

@@ -37,7 +37,7 @@ class Preferences(BaseModel):
     budget_tokens: PositiveInt | None = None
     timeout: PositiveFloat | None = None
     command_timeout: PositiveFloat = 120
-    attempts: PositiveInt = 12
+    attempts: PositiveInt | None = None
     restarts: bool | None = None
     thinking: bool | None = None
     thinking_tokens: PositiveInt | None = None

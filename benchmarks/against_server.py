@@ -18,7 +18,7 @@ from inference.cores import usable_cores
 APODEX = Path(sys.executable).with_name("apodex")
 ONE_REPLY = ["--max-turns", 1, "--max-tokens", 24]
 TUNED = ["-c", 4096, "-np", 1, "-t", usable_cores(), "-lm", "none", "--no-warmup"]
-DRAFTING = {"best": peers.DRAFTING, "short drafts": peers.ngrams(3, 3), "long drafts": peers.ngrams(12, 31)}
+DRAFTING = {"best": peers.DRAFTING, "short drafts": peers.ngrams(3, 3)}
 
 
 def settings(folder):
@@ -128,8 +128,7 @@ if __name__ == "__main__":
         {
             "one_line": one_line,
             "ten_turns": ten_turns("best"),
-            "ten_turns_defaults": ten_turns("defaults"),
-            "ten_turns_drafts": ten_turns(*DRAFTING),
+            "ten_turns_all": ten_turns(*DRAFTING, "defaults"),
             "ten_turns_alone": ten_turns(),
             "memory": memory,
         },

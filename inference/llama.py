@@ -91,6 +91,10 @@ class Weights:
         params = api.llama_model_default_params()
         params.kv_overrides = overrides
         params.n_gpu_layers = gpu_layers
+        no_devices = (ctypes.c_void_p * 1)()
+        if gpu_layers == 0:
+            # llama.cpp would still take memory on the card, and would not repack the weights for the CPU.
+            params.devices = ctypes.addressof(no_devices)
         # Weights are repacked for the CPU, and a mapped file would stay resident as a second copy.
         params.load_mode = api.LLAMA_LOAD_MODE_NONE
         # The first call comes when the weights' memory is allocated and not yet written.

@@ -1,42 +1,122 @@
-"""Takes the files and the model back to where an attempt began, so that it can try something else."""
+"""Keeps the best state so far, takes the files and the model back to it, and knows what has been tried."""
 
+import json
+import posixpath
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.ownership import are_own
+from apodex_cli.agent.standing import Standing, standing
 from apodex_cli.session import history
+from apodex_cli.session.events import Stepped
+from apodex_cli.tools.create import CreateFile
+from apodex_cli.tools.files import open_text
+from apodex_cli.tools.replace import StrReplace, replaced
+from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workbench import Workbench
+from inference.conversation import ToolCall
+from sandbox.errors import FileError
+
+_Trail = tuple[str, ...]
+"""The effects of an attempt's calls, for those that changed files."""
 
 
 class Attempts:
-    def __init__(self, dialogue: Dialogue, bench: Workbench) -> None:
+    def __init__(self, dialogue: Dialogue, bench: Workbench, checks: Checks, *, may_replay: bool) -> None:
+        """With the network in reach, a command may not be run again to see what it wrote."""
         self._dialogue = dialogue
         self._bench = bench
+        self._checks = checks
+        self._may_replay = may_replay
+        self.abandoned: list[ToolCall] = []
+        """The calls whose changes were taken back, oldest first."""
         self.start_here()
-
-    @property
-    def briefed(self) -> bool:
-        """Whether an attempt starts with files already read."""
-        return bool(self._seen.files)
 
     def start_here(self) -> None:
         self._mark = self._dialogue.mark()
-        self._seen = self._bench.seen.copy()
+        self.seen = self._bench.seen.copy()
+        self.results = self._checks.results
+        self.calls: list[ToolCall] = []
+        self._trail: _Trail = ()
+        self._effects: dict[str, str] = {}
+        self._dead_ends: dict[_Trail, bool] = {}
+        """Each with whether the model was free to go on from it."""
 
-    async def go_back(self, reason: str) -> bool:
-        """False where going back might undo more than the agent's own edits: what changes
-        during a shell command may be the user's editor saving.
-        """
-        ledger = self._bench.ledger
-        steps = [
-            step
-            for step in history.standing_steps(ledger.log.events)
-            if step.id > self._mark and step.kind in ("edit", "command")
-        ]
-        if any(step.kind == "command" for step in steps):
+    @property
+    def best(self) -> Standing:
+        return standing(self.results)
+
+    @property
+    def was_failing(self) -> bool:
+        """Where nothing failed at the start, the checks cannot tell how much of the task is done."""
+        return any(not result.passed for result in self.results)
+
+    async def leads_nowhere(self, call: ToolCall, *, may_go_on: bool) -> bool:
+        """Asked before each call. What failed as a whole attempt may still begin a longer one."""
+        effect = self._effects[call.id] = await self._effect(call)
+        was_followed_up = self._dead_ends.get((*self._trail, effect))
+        return was_followed_up is not None and (was_followed_up or not may_go_on)
+
+    def changed_files(self, call: ToolCall) -> None:
+        self.calls.append(call)
+        self._trail += (self._effects[call.id],)
+
+    def alters_what_was_read(self, calls: Sequence[ToolCall]) -> bool:
+        """False for a new file or a command, which may be only the first part of a change."""
+        paths = (posixpath.join("/workspace", str(call.arguments.get("path"))) for call in calls)
+        return any(call.name == StrReplace.name for call in calls) or any(
+            posixpath.normpath(path) in self.seen.files for path in paths
+        )
+
+    async def go_back(self, reason: str, *, followed_up: bool) -> bool:
+        """False where that might undo what is not the agent's own. Later attempts then start from here."""
+        if not await self._take_back_files(reason):
+            self.start_here()
             return False
-        if steps:
+        if self._trail and not self._checks.cut_short:
+            self._dead_ends[self._trail] = followed_up
+        self.abandoned += self.calls
+        self.calls, self._trail = [], ()
+        self._dialogue.rewind(self._mark, reason)
+        self._bench.seen = self.seen.copy()
+        if self.was_failing:
+            self._checks.recall(self.results)
+        return True
+
+    async def _take_back_files(self, reason: str) -> bool:
+        ledger = self._bench.ledger
+        if steps := self.steps():
             plan = await ledger.plan_revert(steps)
             if any(entry.action not in ("restore", "delete") for entry in plan.entries):
                 return False
+            if not await are_own(self._bench, steps, may_replay=self._may_replay):
+                return False
             await ledger.revert("rewind", reason, steps, plan)
-        self._dialogue.rewind(self._mark, reason)
-        self._bench.seen = self._seen.copy()
         return True
+
+    def steps(self) -> list[Stepped]:
+        return [
+            step
+            for step in history.standing_steps(self._bench.ledger.log.events)
+            if step.id > self._mark and step.kind in ("edit", "command")
+        ]
+
+    async def _effect(self, call: ToolCall) -> str:
+        """Edits are the same if they leave the same text, however much they quote."""
+        with suppress(ValidationError, ToolError, FileError):
+            if call.name == StrReplace.name and self._checks.failing:
+                edit = StrReplace.model_validate(call.arguments)
+                file = await open_text(self._bench, edit.path)
+                return _leaving(file.path, replaced(file, edit.old_str, edit.new_str))
+            if call.name == CreateFile.name and self._checks.failing:
+                whole = CreateFile.model_validate(call.arguments)
+                return _leaving(await self._bench.jail.resolve(whole.path), whole.content)
+        return json.dumps([call.name, call.arguments])
+
+
+def _leaving(path: str, text: str) -> str:
+    return f"{path}\0{text.rstrip()}"

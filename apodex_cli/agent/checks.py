@@ -13,10 +13,18 @@ from apodex_cli.tools.workbench import Workbench
 REQUIRED = "--require "
 """With a path after it, stands where a check has its command."""
 _OUTPUT_ROOM = 1500
+# A check that loops for ever must not use up a timed task. One that is only slow gets longer each time.
+_SILENT_SHARE, _LEAST_SILENCE, _GROWTH = 1 / 40, 3, 1.5
 
 
 class Checks:
-    def __init__(self, commands: Sequence[str], required: Sequence[str], bench: Workbench) -> None:
+    def __init__(
+        self, commands: Sequence[str], required: Sequence[str], bench: Workbench, timeout: float | None = None
+    ) -> None:
+        """`timeout` is the whole task's."""
+        self.cut_short = False
+        """Whether a command was stopped early for its silence, and so may yet pass."""
+        self._silence = timeout and max(timeout * _SILENT_SHARE, _LEAST_SILENCE)
         self.commands = commands
         self.required = required
         self.seconds = 0.0
@@ -33,18 +41,27 @@ class Checks:
     def failing(self) -> list[Checked]:
         return [result for result in self.results if not result.passed]
 
-    async def run(self) -> None:
-        await self.run_commands()
+    def recall(self, results: Sequence[Checked]) -> None:
+        """The files are back where they gave these results."""
+        self._delivered = [result for result in results if result.command.startswith(REQUIRED)]
+        self._ran = [result for result in results if result not in self._delivered]
+        self._ran_after = None
+
+    async def are_current(self) -> bool:
+        """Results stand until the agent takes a step or any file changes."""
+        return not self.commands or self._ran_after == await self._state()
+
+    async def run(self, *, patiently: bool = False) -> None:
+        await self.run_commands(patiently=patiently)
         self._delivered = [
             self._judged(REQUIRED + path, await shortfall(self._bench, path)) for path in self.required
         ]
 
-    async def run_commands(self) -> None:
-        """Results stand until the agent takes a step or any file changes."""
-        if not self.commands or self._ran_after == await self._state():
+    async def run_commands(self, *, patiently: bool = False) -> None:
+        if not (patiently and self.cut_short) and await self.are_current():
             return
-        started = time.monotonic()
-        ran = [await self._run(command) for command in self.commands]
+        started, self.cut_short = time.monotonic(), False
+        ran = [await self._run(command, None if patiently else self._silence) for command in self.commands]
         self.seconds = time.monotonic() - started
         if all(result.passed for result in ran) and (fault := await unearned(self._bench, self.commands)):
             ran.append(self._judged(HONEST_PASS, fault))
@@ -63,8 +80,10 @@ class Checks:
             Checked(command=name, passed=not fault, exit_code=int(bool(fault)), output=fault or "")
         )
 
-    async def _run(self, command: str) -> Checked:
-        result = await self._bench.check(command)
+    async def _run(self, command: str, silence: float | None) -> Checked:
+        result = await self._bench.check(command, silence)
+        if silence and result.silenced:
+            self.cut_short, self._silence = True, silence * _GROWTH
         return self._bench.ledger.log.append(
             Checked(
                 command=command,

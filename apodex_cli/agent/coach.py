@@ -1,37 +1,26 @@
 """Decides what follows each reply. It steps in only on evidence, so a capable model is left alone."""
 
 import json
-import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.attempts import Attempts
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.search import Search
+from apodex_cli.agent.standing import complaint
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.read import ReadFile
 from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.toolbox import EDITING
-from inference.conversation import Reply, Request, RequiredCall, ToolCall
+from inference.conversation import Reply, RequiredCall, ToolCall
 
 # Checks this quick cost less than a turn, so they run after each change while they fail.
 _QUICK_CHECK_SECONDS = 10
 _STUMBLES_PER_ATTEMPT = 2
-_PATIENT_EVERY = 4
 _EDITORS = {spec.name for spec in EDITING}
 _TRIES_AT_AN_ORDER = 4
-_TIMING = re.compile(r"[\d.]+ ?m?s\b|0x[0-9a-f]+")
-
-
-@dataclass(frozen=True)
-class Style:
-    most_attempts: int
-    restarts: bool
-    """A small model that repairs a wrong edit digs in deeper, and does better from a clean start."""
-    seed: int | None
-    thinking_tokens: int | None
 
 
 class Coach:
@@ -39,38 +28,49 @@ class Coach:
         self,
         dialogue: Dialogue,
         checks: Checks,
-        attempts: Attempts,
-        style: Style,
+        search: Search,
+        leads: Leads,
         confirm: Callable[[], Awaitable[None]] | None,
         *,
         task: str,
-        planning: bool,
+        strict: bool,
     ) -> None:
-        """With `confirm`, the task may be a mere question, so the user is asked before any pushing."""
+        """With `confirm`, the task may be a mere question, so the user is asked before any pushing.
+
+        `strict` is for a small model, which describes work unless it is made to do it.
+        """
         self._dialogue = dialogue
         self._checks = checks
-        self._attempts = attempts
-        self._style = style
-        self._attempt = 1
+        self._search = search
+        self._leads = leads
         self._confirm = confirm
-        self._form = self._opening() if checks.failing and not confirm else None
+        self._form = search.begin() if checks.failing and not confirm else None
         self._stumbles = 0
-        self._may_remind = style.restarts and not planning
+        self._strict = self._may_remind = strict
         self._owed = 0
         """How many more replies must be calls, unless one carries out the order first."""
-        if self._may_remind and not self._form and (order := intent.ordered(task)):
+        if strict and not self._form and (order := intent.ordered(task)):
             self._form = RequiredCall(0, (*EDITING, ReadFile.spec()) if order == "edit" else None)
             self._owed = _TRIES_AT_AN_ORDER if order == "edit" else 1
         self._made: set[tuple[str, str]] = set()
         """Each call with its result, since files last changed."""
-        self._written: list[str] = []
-        """What this attempt's edits have put in."""
-        self._failures = {self._failure()}
+        self._complaints = {complaint(checks.results)}
+        self._repeats = False
 
-    def request(self, max_tokens: int) -> Request:
-        seed = None if self._style.seed is None else self._style.seed + self._dialogue.log.head
-        warmth = min(0.1 * (self._attempt - 1), 0.3)
-        return Request(max_tokens, self._form, self._style.thinking_tokens, warmth, seed)
+    async def reply(self, max_tokens: int) -> Reply:
+        self._repeats = False
+        return await self._search.reply(max_tokens, self._form)
+
+    async def objection(self, call: ToolCall) -> Observation | None:
+        """What a call gets in place of being run."""
+        if not await self._search.leads_nowhere(call):
+            return None
+        self._repeats = True
+        return Observation(prompt("dead_end"), ok=False)
+
+    def ran(self, call: ToolCall, observation: Observation) -> None:
+        if observation.changed:
+            self._search.attempts.changed_files(call)
 
     async def accepts(self, reply: Reply, observations: Sequence[Observation]) -> bool:
         """Whether the task is finished. If not, the model has been told whatever it needs to go on."""
@@ -84,32 +84,29 @@ class Coach:
             self.heard_user()
         elif reply.calls:
             await self._after_calls(reply.calls, observations)
-        elif self._only_announces(reply):
+        elif self._may_remind and intent.announces(reply.text):
             self._dialogue.say(prompt("announced"))
             self._form, self._may_remind = RequiredCall(preamble_tokens=0), False
         else:
-            await self._checks.run()
+            await self._checks.run(patiently=True)
             if not self._checks.failing:
                 return True
             if self._confirm:
                 await self._confirm()
                 self._confirm = None
-            self._report_checks()
+            await self._report_checks()
+            self._search.keep_progress()
             await self._stumble("It stopped with a check failing.")
         return False
 
     def heard_user(self) -> None:
         """Going back must never erase what the user said."""
-        self._attempts.start_here()
+        self._search.start_here()
         self._form, self._stumbles, self._owed = None, 0, 0
 
     def compacted(self) -> None:
-        self._attempts.start_here()
+        self._search.start_here()
         self._form = RequiredCall() if self._form else None
-
-    def _only_announces(self, reply: Reply) -> bool:
-        """A small model says what it is about to do, and then ends its turn. It is reminded once."""
-        return self._may_remind and intent.announces(reply.text)
 
     async def _after_calls(self, calls: Sequence[ToolCall], observations: Sequence[Observation]) -> None:
         made = {
@@ -119,12 +116,13 @@ class Coach:
         changed = any(seen.changed for seen in observations)
         repeated = not changed and made <= self._made
         self._made = set() if changed else self._made | made
-        edits = [call for call in calls if call.name in _EDITORS]
         if changed:
             self._confirm = None
-        if repeated:
+        if self._repeats and not changed:
+            await self._stumble("It had tried that before.")
+        elif repeated:
             self._dialogue.say(prompt("repeating"))
-            if self._checks.failing and self._style.restarts and not self._confirm:
+            if self._checks.failing and self._strict and not self._confirm:
                 self._form = RequiredCall(tools=EDITING)
             await self._stumble("It kept repeating a call.")
         elif not self._checks.failing:
@@ -133,56 +131,65 @@ class Coach:
             self._owed = 0 if changed else max(self._owed - 1, 0)
             self._form, self._stumbles = self._form if self._owed else None, 0
         elif changed:
-            await self._after_change(edits)
-        elif edits:
+            await self._after_change(calls)
+        elif any(call.name in _EDITORS for call in calls):
             await self._stumble("Its edits did not apply.")
 
-    async def _after_change(self, edits: Sequence[ToolCall]) -> None:
-        if self._checks.seconds > _QUICK_CHECK_SECONDS:
+    async def _after_change(self, calls: Sequence[ToolCall]) -> None:
+        search = self._search
+        if self._checks.seconds > _QUICK_CHECK_SECONDS and not self._checks.cut_short:
             self._form, self._stumbles = None, 0
+            search.go_on()
             return
         await self._checks.run()
-        self._report_checks()
-        familiar = self._checks.failing and self._failure() in self._failures
-        self._failures.add(self._failure())
-        replaced = [str(edit.arguments.get("old_str", "")).strip() for edit in edits]
-        reworked = any(old and old in new for old in replaced for new in self._written)
-        self._written += [str(edit.arguments.get("new_str", "")) for edit in edits]
-        if self._checks.failing and self._hasty and any(replaced):
-            await self._stumble("Its edit did not fix it.", weight=_STUMBLES_PER_ATTEMPT)
-        elif familiar and reworked:
+        leads_on = await self._report_checks()
+        familiar = complaint(self._checks.results) in self._complaints
+        self._complaints.add(complaint(self._checks.results))
+        if search.keep_progress() or not self._checks.failing:
+            self._stumbles = 0
+            if self._checks.failing:
+                self._form = search.begin()
+            else:
+                search.go_on()
+        elif leads_on or (search.hasty and not search.attempts.alters_what_was_read(calls)):
+            # A change in several parts fails until its last part is made.
+            self._stumbles = 0
+            search.go_on()
+        elif search.hasty:
+            await self._stumble("Its edit did not fix it.")
+        elif familiar and self._dithers(calls):
             await self._stumble("Its edits did not help.")
         elif not familiar:
             self._stumbles = 0
 
-    def _report_checks(self) -> None:
+    async def _report_checks(self) -> bool:
+        """Returns whether the failure has moved on to a file that this attempt has not changed."""
         failing = self._checks.failing
-        self._dialogue.say(prompt("failing", failing=failing) if failing else prompt("passing"))
         self._form = RequiredCall() if failing else None
+        if not failing:
+            self._dialogue.say(prompt("passing"))
+            return False
+        attempts = self._search.attempts
+        fresh, shown = await self._leads.follow(
+            failing, attempts.results, attempts.steps(), self._dialogue.room
+        )
+        self._dialogue.say(prompt("failing", failing=failing, files=shown.items()))
+        return fresh
 
-    async def _stumble(self, reason: str, weight: int = 1) -> None:
-        self._stumbles += weight
-        if self._stumbles < _STUMBLES_PER_ATTEMPT:
+    async def _stumble(self, reason: str) -> None:
+        self._stumbles += 1
+        if self._stumbles < _STUMBLES_PER_ATTEMPT and not self._search.hasty:
             return
         if not self._checks.failing:
             raise Stop(Status.BUDGET, f"The model is stuck. {reason}")
-        if self._attempt >= self._style.most_attempts:
-            command = self._checks.failing[0].command
-            raise Stop(Status.UNVERIFIED, f"`{command}` still fails after {self._attempt} attempts.")
         self._stumbles = 0
-        self._attempt += 1
-        if self._style.restarts and await self._attempts.go_back(reason):
-            self._form = self._opening()
-            self._made, self._written = set(), []
+        if form := await self._search.fail(reason):
+            self._form, self._made = form, set()
 
-    @property
-    def _hasty(self) -> bool:
-        """Whether this attempt gets one edit. Some get any number, for changes in several parts."""
-        return self._style.restarts and self._attempt % _PATIENT_EVERY != 0
-
-    def _opening(self) -> RequiredCall:
-        return RequiredCall(tools=EDITING if self._hasty and self._attempts.briefed else None)
-
-    def _failure(self) -> tuple[str, ...]:
-        """What the checks say, without the timings that differ from run to run."""
-        return tuple(_TIMING.sub("", check.output) for check in self._checks.failing)
+    def _dithers(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether it changes again what this attempt has written, and not one more part."""
+        earlier = [call.arguments for call in self._search.attempts.calls if call not in calls]
+        written = [str(arguments.get("new_str", "")) for arguments in earlier]
+        replaced = [str(call.arguments.get("old_str", "")).strip() for call in calls]
+        same_place = any(call.arguments.get("path") == each.get("path") for call in calls for each in earlier)
+        return any(old and old in new for old in replaced for new in written) or (self._strict and same_place)

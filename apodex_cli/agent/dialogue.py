@@ -1,10 +1,9 @@
 """Keeps the model's conversation equal to the log's current branch."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date
-from itertools import takewhile
-from operator import eq
 
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.rambling import Rambling
@@ -13,6 +12,7 @@ from apodex_cli.session.events import Called, Compacted, Message, Observed, Repl
 from apodex_cli.session.history import Spoken
 from apodex_cli.session.log import Log
 from inference.conversation import (
+    Conversation,
     Delta,
     Mark,
     Model,
@@ -22,18 +22,20 @@ from inference.conversation import (
     Schema,
     Speech,
     Thought,
+    ToolCall,
     ToolResult,
     ToolSpec,
     Turn,
     UserTurn,
 )
+from inference.prefixes import common_length
 
 _CHARACTERS_PER_TOKEN = 3
 _LARGEST_RESULT = 12_000
 
 
-class _Rambles(Exception):
-    pass
+class _Enough(Exception):
+    """Stops a reply as it is being written."""
 
 
 class Dialogue:
@@ -47,6 +49,8 @@ class Dialogue:
         self._model = model
         first_day = date.fromtimestamp(log.events[0].time) if log.events else None
         self._conversation = model.start(system, tools, thinking=thinking, today=first_day)
+        self._thinking = thinking
+        self._consultant: Conversation | None = None
         self._mirrored: list[int] = []
         self._generating = False
 
@@ -84,12 +88,12 @@ class Dialogue:
                 and not isinstance(request.form, Schema)
                 and rambling.after(delta.text)
             ):
-                raise _Rambles
+                raise _Enough
 
         self._generating = True
         try:
             await self._conversation.generate(request, on_delta)
-        except _Rambles:
+        except _Enough:
             pass
         finally:
             self._generating = False
@@ -108,8 +112,40 @@ class Dialogue:
         finally:
             self.log.append(Rewound(parent=head, reason=""))
 
+    async def consult(self, text: str, request: Request, suffices: Callable[[str], bool]) -> Reply:
+        """Asks the model with no tools and none of the conversation. The log keeps it as an aside."""
+        if not self._consultant:
+            self._consultant = self._model.start(prompt("consulted"), (), thinking=self._thinking)
+        consultant, head, rambling, speech = self._consultant, self.log.head, Rambling(), []
+
+        def on_delta(delta: Delta) -> None:
+            self.log.show(delta)
+            if isinstance(delta, Speech):
+                speech.append(delta.text)
+                if rambling.after(delta.text) or suffices("".join(speech)):
+                    raise _Enough
+
+        consultant.rewind(Mark(0))
+        consultant.append(UserTurn(text))
+        self.say(text)
+        try:
+            with suppress(_Enough):
+                await consultant.generate(request, on_delta)
+        finally:
+            written = [turn for turn in consultant.turns if isinstance(turn, Reply)]
+            for reply in written:
+                self.log.append(Replied.of(reply))
+            self.log.append(Rewound(parent=head, reason=""))
+        return written[0]
+
+    def adopt(self, call: ToolCall) -> Reply:
+        """A call becomes the model's next reply."""
+        return self.log.append(Replied.of(Reply(calls=(call,)))).reply
+
     def close(self) -> None:
         self._conversation.close()
+        if self._consultant:
+            self._consultant.close()
 
     def mark(self) -> int:
         self._catch_up()
@@ -134,7 +170,7 @@ class Dialogue:
         if self._generating:
             return
         wanted = history.context(self.log.events)
-        shared = len(list(takewhile(bool, map(eq, self._mirrored, (event.id for event in wanted)))))
+        shared = common_length(self._mirrored, [event.id for event in wanted])
         if shared < len(self._conversation.turns):
             self._conversation.rewind(Mark(shared))
         for event in wanted[shared:]:

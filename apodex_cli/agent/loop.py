@@ -32,7 +32,7 @@ class Loop:
                 self.coach.heard_user()
             if await self.compactor.make_room():
                 self.coach.compacted()
-            reply = await self.dialogue.reply(self.coach.request(self.budget.next_turn()))
+            reply = await self.coach.reply(self.budget.next_turn())
             self.budget.spend(reply.usage)
             observations = [await self._act(call) for call in reply.calls]
             if await self.coach.accepts(reply, observations) and not self.steering:
@@ -41,7 +41,10 @@ class Loop:
     async def _act(self, call: ToolCall) -> Observation:
         log = self.dialogue.log
         log.append(Called(call_id=call.id, name=call.name, arguments=dict(call.arguments)))
-        observation = await run_call(self.bench, self.tools, call, self.dialogue.room)
+        observation = await self.coach.objection(call) or await run_call(
+            self.bench, self.tools, call, self.dialogue.room
+        )
+        self.coach.ran(call, observation)
         log.append(
             Observed(
                 call_id=call.id,

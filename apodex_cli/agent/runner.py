@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from apodex_cli.agent.attempts import Attempts
 from apodex_cli.agent.briefing import briefing
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.coach import Coach, Style
+from apodex_cli.agent.coach import Coach
 from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.loop import Loop
 from apodex_cli.agent.orientation import news, orientation
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.search import Search
+from apodex_cli.agent.tactics import Style
 from apodex_cli.failures import as_stop
 from apodex_cli.session import history
 from apodex_cli.session.events import Ended, Replied, Rewound, Task
@@ -27,6 +29,7 @@ from apodex_cli.tools.workbench import Workbench
 from inference.conversation import Model, Usage
 
 _SMALL_MODEL = 4e9
+_ATTEMPTS, _QUICK_ATTEMPTS = 12, 24
 
 
 class Runner:
@@ -43,9 +46,11 @@ class Runner:
         self._tools = tools
         self._settings = settings
         small = model.parameters is not None and model.parameters < _SMALL_MODEL
+        restarts = small if settings.restarts is None else settings.restarts
+        self._search: Search | None = None
         self._style = Style(
-            settings.attempts,
-            restarts=small if settings.restarts is None else settings.restarts,
+            settings.attempts or (_QUICK_ATTEMPTS if restarts else _ATTEMPTS),
+            restarts=restarts,
             seed=settings.seed,
             thinking_tokens=settings.thinking_tokens,
         )
@@ -56,13 +61,12 @@ class Runner:
         self._compactor = Compactor(self.dialogue, bench, self._orientation)
 
     async def run(
-        self, task: str, commands: Sequence[str], steering: list[str], *, planning: bool
+        self, task: str, commands: Sequence[str], steering: list[str], *, planning: bool, timed: bool
     ) -> Outcome:
         self.bench.read_only = planning
-        checks = (
-            Checks((), (), self.bench) if planning else Checks(commands, self._settings.require, self.bench)
-        )
-        return await self._task(task, checks, lambda: self._work(task, checks, steering))
+        demands = ((), ()) if planning else (commands, self._settings.require)
+        checks = Checks(*demands, self.bench, self._settings.timeout)
+        return await self._task(task, checks, lambda: self._work(task, checks, steering), timed=timed)
 
     async def shell(self, command: str) -> Outcome:
         """The user's own command: jailed, checkpointed, and shown to the model. The answer is its output."""
@@ -83,7 +87,9 @@ class Runner:
     def close(self) -> None:
         self.dialogue.close()
 
-    async def _task(self, text: str, checks: Checks, work: Callable[[], Awaitable[str]]) -> Outcome:
+    async def _task(
+        self, text: str, checks: Checks, work: Callable[[], Awaitable[str]], *, timed: bool = True
+    ) -> Outcome:
         """Cancelling ends the task as interrupted; it does not raise."""
         settings, log = self._settings, self._session.log
         self._session.begin()
@@ -93,15 +99,17 @@ class Runner:
         if any(isinstance(event, Rewound) and event.by_user for event in since):
             self.bench.seen = Seen()
         started = log.append(Task(text=text, planning=self.bench.read_only))
-        stop, answer = None, ""
+        stop, answer, self._search = None, "", None
         try:
-            async with asyncio.timeout(settings.timeout):
+            async with asyncio.timeout(settings.timeout if timed else None):
                 answer = await work()
         except TimeoutError:
             stop = Stop(Status.BUDGET, f"Stopped after {settings.timeout:g} seconds (--timeout).")
         except (Exception, asyncio.CancelledError) as failure:
             stop = as_stop(failure)
         self.dialogue.close_calls()
+        if stop and stop.status in (Status.BUDGET, Status.UNVERIFIED):
+            stop = await self._settle() or stop
         log.append(Ended(status=stop.status if stop else Status.DONE, error=str(stop) if stop else None))
         usage = sum(
             (event.usage for event in log.events[started.id :] if isinstance(event, Replied)), Usage()
@@ -110,6 +118,14 @@ class Runner:
         return Outcome(
             stop, answer, checks.results, usage, len(self._session.ledger.checkpoints.changes(steps))
         )
+
+    async def _settle(self) -> Stop | None:
+        try:
+            if self._search:
+                await self._search.settle()
+        except (Exception, asyncio.CancelledError) as failure:
+            return as_stop(failure)
+        return None
 
     async def _work(self, task: str, checks: Checks, steering: list[str]) -> str:
         settings, dialogue, bench = self._settings, self.dialogue, self.bench
@@ -129,15 +145,9 @@ class Runner:
                 insist=bool(checks.failing) and not follow_up,
             )
         )
-        coach = Coach(
-            dialogue,
-            checks,
-            Attempts(dialogue, bench),
-            self._style,
-            confirm,
-            task=task,
-            planning=bench.read_only,
-        )
+        self._search = Search(dialogue, bench, checks, self._style, task, network=settings.allow_net)
+        strict = self._style.restarts and not bench.read_only
+        coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, task=task, strict=strict)
         budget = Budget(settings.max_turns, settings.max_tokens, settings.budget_tokens)
         answer = await Loop(dialogue, bench, self._tools, coach, budget, self._compactor, steering).work()
         if settings.output_schema and not bench.read_only:

@@ -1,6 +1,7 @@
 """Runs the trials that a run still lacks, on one model load."""
 
 import asyncio
+import shutil
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -19,11 +20,11 @@ from apodex_cli.model import WAITING, open_model
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop, UsageError
 from inference.conversation import Model
+from inference.state_cache import forget_sessions
 from quant.progress import Progress
 
 _MOST_DEATHS = 2
-# Saved model state would make a second run of the same task look faster than the first.
-_FIXED = {"yes": True, "cache_gb": 0, "check": [], "require": []}
+_FIXED = {"yes": True, "check": [], "require": []}
 
 
 class Watcher(Protocol):
@@ -96,7 +97,10 @@ async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
         async with AsyncExitStack() as opened:
             hidden = suite.hidden(folder.path)
             judging = any(needs_model(tasks[trial.task]) for trial in due)
-            examiner = await _open_examiner(configuration, hidden, judging, watcher.loading, opened)
+            # State saved by an earlier run or trial would make a second try at a task look faster.
+            computed = folder.path / "computed"
+            opened.callback(shutil.rmtree, computed, ignore_errors=True)
+            examiner = await _open_examiner(configuration, hidden, computed, judging, watcher.loading, opened)
             if earlier and earlier.model != examiner.model[1]:
                 raise _other_run(folder, f"the model was {earlier.model} and is now {examiner.model[1]}")
             folder.describe(manifest.model_copy(update={"model": examiner.model[1]}))
@@ -105,6 +109,7 @@ async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
             async def work_through(queue: list[Trial]) -> None:
                 while queue:
                     trial = queue.pop(0)
+                    forget_sessions(computed)
                     watcher.finished(
                         await _attempt(examiner, tasks[trial.task], trial, results.get(trial), folder)
                     )
@@ -150,13 +155,14 @@ def _other_run(folder: RunFolder, difference: str) -> UsageError:
 async def _open_examiner(
     configuration: Configuration,
     hidden: tuple[Path, ...],
+    computed: Path,
     judging: bool,
     on_progress: Callable[[Progress], None],
     opened: AsyncExitStack,
 ) -> Examiner:
     """The judge's model opens now too, so that a wrong name costs no trial."""
     chosen = users_settings(configuration.settings)
-    model = await open_model(chosen, on_progress, configuration.concurrency)
+    model = await open_model(chosen, on_progress, configuration.concurrency, computed)
     opened.push_async_callback(model[0].close)
     judge: Model = model[0]
 

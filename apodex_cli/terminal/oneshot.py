@@ -108,11 +108,10 @@ class _Script:
             controller = await self._open(invocation)
             session, timeout = controller.session, controller.settings.timeout
             # The runner's own clock would leave out the wait for the model.
-            controller.settings = controller.settings.model_copy(update={"timeout": None})
             with self.brake.applying(timeout):
                 with self._bars:
                     await controller.ready()
-                outcome = await controller.run(piped.mentioned(task.strip(), invocation.piped))
+                outcome = await controller.run(piped.mentioned(task.strip(), invocation.piped), timed=False)
         except (Exception, asyncio.CancelledError) as failure:
             outcome = Outcome(as_stop(failure))
         return self.finish(outcome, session)

@@ -72,9 +72,9 @@ class Workbench:
     async def users_command(self, command: str) -> CommandResult:
         return await self._run("user", command)
 
-    async def check(self, command: str) -> CommandResult:
+    async def check(self, command: str, silence: float | None = None) -> CommandResult:
         """The user approved a check by naming it."""
-        return await self._run("check", command)
+        return await self._run("check", command, silence)
 
     async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
         if self.read_only:
@@ -85,13 +85,19 @@ class Workbench:
             access = self._access(before)
             await self.jail.write(path, data, expected=expected, access=access)
 
-    async def _run(self, kind: Literal["command", "user", "check"], command: str) -> CommandResult:
+    async def _run(
+        self, kind: Literal["command", "user", "check"], command: str, silence: float | None = None
+    ) -> CommandResult:
         log = self.ledger.log
         log.show(Running(command))
         async with self.ledger.step(kind, command, None) as before:
             access = self._access(before)
             result = await self.jail.run(
-                command, timeout=self.command_timeout, access=access, on_output=self._show_output
+                command,
+                timeout=self.command_timeout,
+                silence=silence,
+                access=access,
+                on_output=self._show_output,
             )
         if (ended := history.last(log.events, Stepped)) and ended.changed:
             log.show(Changed(self.ledger.diff([ended])))

@@ -1,0 +1,79 @@
+"""What kind of attempt comes next, and the form that its first reply must take."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from apodex_cli.integrity.roles import is_test_file
+from apodex_cli.integrity.wishes import asks_to_change_tests, reshapes
+from apodex_cli.text import decode
+from apodex_cli.tools.create import CreateFile
+from apodex_cli.tools.files import bare_lines
+from apodex_cli.tools.replace import StrReplace
+from apodex_cli.tools.seen import Seen
+from inference.conversation import RequiredCall
+from inference.writer import THINKING_TOKENS
+
+
+class Tactic(Enum):
+    EDIT = auto()
+    """One edit of a file that has been read."""
+    REWRITE = auto()
+    """One function, written afresh."""
+    FREE = auto()
+    """Any tools, for as long as it gets somewhere."""
+
+
+# Small edits come first, because they are what the user would rather read. Where no function can be
+# rewritten, the second of a pair stands in.
+_EDIT, _FREE = (Tactic.EDIT, Tactic.EDIT), (Tactic.FREE, Tactic.FREE)
+_REWRITE, _REWRITE_OR_FREE = (Tactic.REWRITE, Tactic.EDIT), (Tactic.REWRITE, Tactic.FREE)
+_ROUND = (_EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE, _EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE)
+_ROUND += (_EDIT, _REWRITE, _REWRITE, _FREE)
+_PROSE_TOKENS = (40, 60, 60, 80, 80, 80, 80, 120)
+_MOST_WARMTH = 0.3
+_MOST_QUOTABLE = 8000
+
+
+@dataclass(frozen=True)
+class Style:
+    most_attempts: int
+    restarts: bool
+    """A small model that repairs a wrong edit digs in deeper, and does better from a clean start."""
+    seed: int | None
+    thinking_tokens: int | None
+
+    def tactic(self, failures: int, *, can_rewrite: bool) -> Tactic:
+        return _ROUND[failures % len(_ROUND)][not can_rewrite] if self.restarts else Tactic.FREE
+
+    def thinking(self, failures: int) -> int | None:
+        """More after each failure, unless the user set a cap."""
+        return self.thinking_tokens or (THINKING_TOKENS * min(1 + failures, 4) if failures else None)
+
+
+def warmth(failures: int) -> float:
+    return min(0.1 * failures, _MOST_WARMTH)
+
+
+def editable(seen: Seen, task: str) -> dict[str, str]:
+    """The files that have been read, less the tests unless they may have to follow the task."""
+    tests_too = asks_to_change_tests(task) or reshapes(task)
+    texts = {path: decode(sight.data or b"") for path, sight in seen.files.items()}
+    return {path: read.text for path, read in texts.items() if read and (tests_too or not is_test_file(path))}
+
+
+def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> RequiredCall:
+    """Left to itself, a small model quotes a fragment that occurs many times, or a line that is not there."""
+    prose = _PROSE_TOKENS[min(failures, len(_PROSE_TOKENS) - 1)]
+    if tactic is Tactic.FREE or not files:
+        return RequiredCall(prose)
+    edit = StrReplace.spec()
+    names = list(dict.fromkeys(name for path in files for name in (path.removeprefix("/workspace/"), path)))
+    properties = {**edit.parameters["properties"], "path": {"type": "string", "enum": names}}
+    lines = {line.strip() for text in files.values() for line in bare_lines(text)} - {""}
+    if 0 < sum(map(len, lines)) <= _MOST_QUOTABLE:
+        line = rf"[ \t]{{0,40}}(?:{'|'.join(map(re.escape, sorted(lines)))})"
+        properties["old_str"] = {"type": "string", "pattern": rf"^{line}(?:\n{{1,3}}{line})*\n?$"}
+    narrowed = replace(edit, parameters={**edit.parameters, "properties": properties})
+    return RequiredCall(prose, (narrowed, CreateFile.spec()))
