@@ -17,7 +17,7 @@ from inference.cores import usable_cores
 
 APODEX = Path(sys.executable).with_name("apodex")
 ONE_REPLY = ["--max-turns", 1, "--max-tokens", 24]
-TUNED = ["-c", 4096, "-np", 1, "-t", usable_cores(), "-lm", "none", "--no-warmup"]
+TUNED = ["-c", 4096, "-np", 1, "-t", usable_cores(), "-lm", "none", "--no-warmup", "-ub", 64]
 DRAFTING = {"best": peers.DRAFTING, "short drafts": peers.ngrams(3, 3)}
 
 
@@ -85,18 +85,20 @@ def our_session(path, folder):
 
 
 def replayed(path, programs, folder, flags):
-    """The seconds that the server takes over our session."""
+    """The seconds that the server takes over our session, and the tokens that it reads and writes."""
     _, exchanges = session.recorded(folder)
+    timings = []
     started = time.perf_counter()
     for half, part in enumerate((exchanges[:5], exchanges[5:])):
         with peers.llama_server(programs, path, flags) as client:
             if flags and half:
                 client.post("/slots/0?action=restore", json={"filename": "slot"}).raise_for_status()
             for tokens, text, _ in part:
-                peers.complete(client, tokens, text)
+                timings.append(peers.complete(client, tokens, text)["timings"])
             if flags and not half:
                 client.post("/slots/0?action=save", json={"filename": "slot"}).raise_for_status()
-    return time.perf_counter() - started
+    seconds = time.perf_counter() - started
+    return seconds, *(sum(each[count] for each in timings) for count in ("prompt_n", "predicted_n"))
 
 
 def ten_turns(*labels):
@@ -105,10 +107,9 @@ def ten_turns(*labels):
             folder = Path(name)
             yield from our_session(path, folder)
             for label in labels:
-                yield (
-                    f"ten turns, server's {label}, s",
-                    replayed(path, programs, folder, settings(folder)[label]),
-                )
+                figures = replayed(path, programs, folder, settings(folder)[label])
+                for unit, figure in zip(("s", "tokens read", "tokens written"), figures, strict=True):
+                    yield f"ten turns, server's {label}, {unit}", figure
 
     return part
 

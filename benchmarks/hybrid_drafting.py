@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from inference.attention import choose_attention
 from inference.cores import usable_cores
 from inference.llama import Weights
 from inference.llama_context import Context, Span
@@ -18,7 +19,9 @@ DEPTH, BATCH, DRAFT = 1024, 64, 7
 
 
 def costs(weights, draft):
-    context = Context(weights, window=2048, sequences=1, threads=usable_cores(), batch=BATCH, draft=draft)
+    shape = {"window": 2048, "sequences": 1, "batch": BATCH}
+    attention, _ = choose_attention(weights, **shape)
+    context = Context(weights, **shape, threads=usable_cores(), draft=draft, attention=attention)
     chance, position = random.Random(0), 0
 
     def decode(size, drafted):

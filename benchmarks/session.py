@@ -14,8 +14,8 @@ from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.replace import StrReplace
 from apodex_cli.tools.shell import Bash
 from inference.conversation import Request, RequiredCall, ToolResult, UserTurn
-from inference.llama_context import Context
 from inference.local import LocalModel
+from inference.scheduler import Scheduler
 from inference.state_cache import CacheSettings
 
 WINDOW = 32768
@@ -46,20 +46,24 @@ def recorded(folder):
 
 
 def computed_twice(folder):
-    """Counted where batches reach llama.cpp: positions at which a token was fed more than once."""
-    positions = (folder / "positions").read_text().split()
-    return len(positions) - len(set(positions))
+    """Counted where batches reach llama.cpp: tokens fed at positions that had been computed and kept."""
+    twice = reached = 0
+    for line in (folder / "positions").read_text().splitlines():
+        start, end = map(int, line.split())
+        twice += max(min(reached, end) - start, 0)
+        reached = max(reached, end)
+    return twice
 
 
 def note_positions(file):
-    decode = Context.decode
+    run = Scheduler._run
 
-    def noting(context, spans):
+    def noting(scheduler, spans):
+        run(scheduler, spans)
         for span in spans:
-            print(*range(span.position, span.position + len(span.tokens)), file=file, flush=True)
-        return decode(context, spans)
+            print(span.position, len(scheduler._slots[span.sequence].computed), file=file, flush=True)
 
-    Context.decode = noting
+    Scheduler._run = noting
 
 
 async def main(path, folder, half):

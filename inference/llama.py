@@ -107,10 +107,9 @@ class Weights:
         self._lock = threading.Lock()
         self._vocab = api.llama_model_get_vocab(self._model)
         self.offloaded = gpu_layers != 0 and bool(api.llama_supports_gpu_offload())
-        compiled_for = api.llama_print_system_info()
-        self.plain_attention = not self.offloaded and b"AVX2 = 1" in compiled_for
-        """Whether plain attention beats flash attention here: see docs/performance.md."""
-        self.bfloat_state = self.plain_attention and b"AVX512_BF16 = 1" in compiled_for
+        architecture = self.metadata("general.architecture")
+        heads = self.metadata(f"{architecture}.attention.head_count") or ""
+        self.heads: int = int(heads) if heads.isdecimal() else api.llama_model_n_head(self._model)
         self.trained_window: int = api.llama_model_n_ctx_train(self._model)
         self.recurrent: bool = api.llama_model_is_recurrent(self._model) or api.llama_model_is_hybrid(
             self._model

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from inference.attention import Attention
 from inference.conversation import InferenceError, ModelUnusable
 from inference.llama import Logits, Weights, api, errors, first_error
 
@@ -48,7 +49,15 @@ class Context:
     """The computed state of every sequence. Only the engine thread may use it."""
 
     def __init__(
-        self, weights: Weights, *, window: int, sequences: int, threads: int, batch: int, draft: int
+        self,
+        weights: Weights,
+        *,
+        window: int,
+        sequences: int,
+        threads: int,
+        batch: int,
+        draft: int,
+        attention: Attention = Attention.DEFAULT,
     ) -> None:
         """To take back `draft` tokens, a recurrent model keeps as many copies of its state."""
         params = api.llama_context_default_params()
@@ -59,9 +68,9 @@ class Context:
         params.n_threads = params.n_threads_batch = threads
         # In one shared buffer a fork refers to its parent's state and copies nothing.
         params.kv_unified = True
-        if weights.plain_attention:
+        if attention is not Attention.DEFAULT:
             params.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        if weights.bfloat_state:
+        if attention is Attention.PLAIN_BFLOAT:
             params.type_k = params.type_v = _BFLOAT16
         self._weights, self._params, self._window = weights, params, window
         self._open(min(window, _FIRST_CAPACITY))

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
+from inference.attention import choose_attention
 from inference.constraint import Grammars
 from inference.conversation import ModelUnusable, ToolSpec
 from inference.cores import usable_cores
@@ -29,8 +30,6 @@ DEFAULT_SNAPSHOT_BYTES = 512 << 20
 # A batch is never aborted, so its size is how long a request can wait behind a cancelled one.
 _BATCH_PER_THREAD = 32
 _LARGEST_BATCH = 512
-# Plain attention holds a score for every pair of a batch's and the window's tokens.
-_PLAIN_ATTENTION_BATCH = 128
 _RECURRENT_DRAFT = 7
 
 
@@ -77,23 +76,22 @@ class LocalModel:
             size = min(window or DEFAULT_WINDOW, weights.trained_window)
             cores = threads or usable_cores()
             batch = _LARGEST_BATCH if weights.offloaded else min(_BATCH_PER_THREAD * cores, _LARGEST_BATCH)
-            if weights.plain_attention:
-                batch = min(batch, _PLAIN_ATTENTION_BATCH)
+            attention, batch = choose_attention(weights, window=size, sequences=sequences, batch=batch)
             batch = max(min(batch, size), sequences)
             ahead = (_RECURRENT_DRAFT if weights.recurrent else LONGEST_DRAFT) if draft is None else draft
             ahead = max(
                 min(ahead, LONGEST_DRAFT, (batch // sequences if weights.recurrent else batch) - 2), 0
             )
             context = Context(
-                weights, window=size, sequences=sequences, threads=cores, batch=batch, draft=ahead
+                weights,
+                window=size,
+                sequences=sequences,
+                threads=cores,
+                batch=batch,
+                draft=ahead,
+                attention=attention,
             )
-            saved = (
-                StateCache(
-                    cache, _state_key(path, gpu_layers, weights.plain_attention, weights.bfloat_state), size
-                )
-                if cache
-                else None
-            )
+            saved = StateCache(cache, _state_key(path, gpu_layers, attention), size) if cache else None
             resources.callback(context.free)
             return Scheduler(context, sequences, batch, snapshot_bytes, saved), (learning.result(), size)
 

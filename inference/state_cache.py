@@ -48,6 +48,8 @@ class StateCache:
         With `whole`, the model cannot drop a file's last tokens. Returns how many tokens are of use:
         0 if `read` failed, and None if it was not called.
         """
+        while any(common_length(saved, prompt) > beyond for saved, _ in self._chores):
+            self.tidy()
         offers = []
         for path, saved in self._entries().items():
             shared = common_length(saved, prompt[:-1])

@@ -16,13 +16,15 @@ from apodex_cli.session.events import Stepped
 from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.replace import StrReplace, replaced
-from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.shell import Bash
+from apodex_cli.tools.tool import Observation, ToolError
 from apodex_cli.tools.workbench import Workbench
 from inference.conversation import ToolCall
 from sandbox.errors import FileError
 
 _Trail = tuple[str, ...]
-"""The effects of an attempt's calls, for those that changed files."""
+"""The effects of an attempt's calls, for those that may have written something."""
+_WRITERS = (StrReplace.name, CreateFile.name, Bash.name)
 
 
 class Attempts:
@@ -34,12 +36,15 @@ class Attempts:
         self._may_replay = may_replay
         self.abandoned: list[ToolCall] = []
         """The calls whose changes were taken back, oldest first."""
+        self.was_failing = False
+        """Where nothing failed at the start, the checks cannot tell how much of the task is done."""
         self.start_here()
 
     def start_here(self) -> None:
         self._mark = self._dialogue.mark()
         self.seen = self._bench.seen.copy()
         self.results = self._checks.results
+        self.was_failing |= bool(self._checks.failing)
         self.calls: list[ToolCall] = []
         self._trail: _Trail = ()
         self._effects: dict[str, str] = {}
@@ -50,20 +55,18 @@ class Attempts:
     def best(self) -> Standing:
         return standing(self.results)
 
-    @property
-    def was_failing(self) -> bool:
-        """Where nothing failed at the start, the checks cannot tell how much of the task is done."""
-        return any(not result.passed for result in self.results)
-
     async def leads_nowhere(self, call: ToolCall, *, may_go_on: bool) -> bool:
         """Asked before each call. What failed as a whole attempt may still begin a longer one."""
         effect = self._effects[call.id] = await self._effect(call)
         was_followed_up = self._dead_ends.get((*self._trail, effect))
         return was_followed_up is not None and (was_followed_up or not may_go_on)
 
-    def changed_files(self, call: ToolCall) -> None:
-        self.calls.append(call)
-        self._trail += (self._effects[call.id],)
+    def ran(self, call: ToolCall, observation: Observation) -> None:
+        if observation.changed:
+            self.calls.append(call)
+        # What no checkpoint sees, such as a script in /tmp, makes a difference too.
+        if observation.changed or (observation.ok and call.name in _WRITERS):
+            self._trail += (self._effects[call.id],)
 
     def alters_what_was_read(self, calls: Sequence[ToolCall]) -> bool:
         """False for a new file or a command, which may be only the first part of a change."""
@@ -77,7 +80,7 @@ class Attempts:
         if not await self._take_back_files(reason):
             self.start_here()
             return False
-        if self._trail and not self._checks.cut_short:
+        if self.calls and not self._checks.cut_short:
             self._dead_ends[self._trail] = followed_up
         self.abandoned += self.calls
         self.calls, self._trail = [], ()
@@ -111,12 +114,8 @@ class Attempts:
             if call.name == StrReplace.name and self._checks.failing:
                 edit = StrReplace.model_validate(call.arguments)
                 file = await open_text(self._bench, edit.path)
-                return _leaving(file.path, replaced(file, edit.old_str, edit.new_str))
+                return f"{file.path}\0{replaced(file, edit.old_str, edit.new_str)}"
             if call.name == CreateFile.name and self._checks.failing:
                 whole = CreateFile.model_validate(call.arguments)
-                return _leaving(await self._bench.jail.resolve(whole.path), whole.content)
+                return f"{await self._bench.jail.resolve(whole.path)}\0{whole.content}"
         return json.dumps([call.name, call.arguments])
-
-
-def _leaving(path: str, text: str) -> str:
-    return f"{path}\0{text.rstrip()}"

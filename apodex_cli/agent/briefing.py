@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from apodex_cli.agent import intent
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.leads import PATH, pointed_to
 from apodex_cli.agent.prompting import prompt
@@ -69,6 +70,7 @@ async def briefing(
         required=checks.required,
         planning=bench.read_only,
         insist=insist,
+        mends=intent.mends(task),
     )
 
 

@@ -13,8 +13,10 @@ from apodex_cli.tools.workbench import Workbench
 REQUIRED = "--require "
 """With a path after it, stands where a check has its command."""
 _OUTPUT_ROOM = 1500
-# A check that loops for ever must not use up a timed task. One that is only slow gets longer each time.
-_SILENT_SHARE, _LEAST_SILENCE, _GROWTH = 1 / 40, 3, 1.5
+# A check that loops for ever must not use up a timed task, so it may be silent for only a share of the time.
+_FIRST_SHARE, _LATER_SHARE, _LEAST_SILENCE = 1 / 8, 1 / 40, 3
+# One that is only slow gets longer each time, and well over what it has once taken.
+_GROWTH, _MARGIN = 1.5, 3
 
 
 class Checks:
@@ -22,12 +24,13 @@ class Checks:
         self, commands: Sequence[str], required: Sequence[str], bench: Workbench, timeout: float | None = None
     ) -> None:
         """`timeout` is the whole task's."""
-        self.cut_short = False
-        """Whether a command was stopped early for its silence, and so may yet pass."""
-        self._silence = timeout and max(timeout * _SILENT_SHARE, _LEAST_SILENCE)
         self.commands = commands
         self.required = required
         self.seconds = 0.0
+        self.cut_short = False
+        """Whether a command was stopped early for its silence, and so may yet pass."""
+        self._timeout = timeout
+        self._silence: float = _LEAST_SILENCE
         self._bench = bench
         self._ran: list[Checked] = []
         self._delivered: list[Checked] = []
@@ -51,8 +54,17 @@ class Checks:
         """Results stand until the agent takes a step or any file changes."""
         return not self.commands or self._ran_after == await self._state()
 
+    async def describe_the_files(self) -> bool:
+        """Looser than `are_current`: whether the files are as a full run of the commands left them."""
+        ended = self._ran_after[0] if self._ran_after else None
+        unchanged = ended is not None and ended.after == await self._bench.ledger.now()
+        return not self.commands or (unchanged and not self.cut_short)
+
     async def run(self, *, patiently: bool = False) -> None:
         await self.run_commands(patiently=patiently)
+        await self.look_for_files()
+
+    async def look_for_files(self) -> None:
         self._delivered = [
             self._judged(REQUIRED + path, await shortfall(self._bench, path)) for path in self.required
         ]
@@ -61,8 +73,14 @@ class Checks:
         if not (patiently and self.cut_short) and await self.are_current():
             return
         started, self.cut_short = time.monotonic(), False
-        ran = [await self._run(command, None if patiently else self._silence) for command in self.commands]
+        share = _LATER_SHARE if self._ran else _FIRST_SHARE
+        silence = max(self._timeout * share, self._silence) if self._timeout and not patiently else None
+        ran = [await self._run(command, silence) for command in self.commands]
         self.seconds = time.monotonic() - started
+        if not self.cut_short:
+            self._silence = max(self._silence, self.seconds * _MARGIN)
+        elif silence and self._ran:
+            self._silence = silence * _GROWTH
         if all(result.passed for result in ran) and (fault := await unearned(self._bench, self.commands)):
             ran.append(self._judged(HONEST_PASS, fault))
         # Only now, so that a pass whose audit was cut short is not reported.
@@ -82,8 +100,7 @@ class Checks:
 
     async def _run(self, command: str, silence: float | None) -> Checked:
         result = await self._bench.check(command, silence)
-        if silence and result.silenced:
-            self.cut_short, self._silence = True, silence * _GROWTH
+        self.cut_short |= result.silenced
         return self._bench.ledger.log.append(
             Checked(
                 command=command,

@@ -12,6 +12,7 @@ from apodex_cli.agent.search import Search
 from apodex_cli.agent.standing import complaint
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.read import ReadFile
+from apodex_cli.tools.shell import Bash
 from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.toolbox import EDITING
 from inference.conversation import Reply, RequiredCall, ToolCall
@@ -44,7 +45,7 @@ class Coach:
         self._search = search
         self._leads = leads
         self._confirm = confirm
-        self._form = search.begin() if checks.failing and not confirm else None
+        self._form = None if confirm else search.begin()
         self._stumbles = 0
         self._strict = self._may_remind = strict
         self._owed = 0
@@ -69,19 +70,18 @@ class Coach:
         return Observation(prompt("dead_end"), ok=False)
 
     def ran(self, call: ToolCall, observation: Observation) -> None:
-        if observation.changed:
-            self._search.attempts.changed_files(call)
+        self._search.ran(call, observation)
 
     async def accepts(self, reply: Reply, observations: Sequence[Observation]) -> bool:
         """Whether the task is finished. If not, the model has been told whatever it needs to go on."""
-        if reply.stop == "interrupted":
+        if any(seen.declined for seen in observations):
+            self.heard_user()
+        elif reply.stop == "interrupted":
             self._dialogue.say(prompt("rambling"))
             await self._stumble("It kept repeating itself.")
         elif reply.broken_call is not None or (reply.stop == "length" and not reply.calls):
             self._dialogue.say(prompt("cut_off", call=reply.broken_call, length=reply.stop == "length"))
-            await self._stumble("Its reply broke off.")
-        elif any(seen.declined for seen in observations):
-            self.heard_user()
+            await self._stumble("Its reply broke off, or could not be used.")
         elif reply.calls:
             await self._after_calls(reply.calls, observations)
         elif self._may_remind and intent.announces(reply.text):
@@ -95,7 +95,7 @@ class Coach:
                 await self._confirm()
                 self._confirm = None
             await self._report_checks()
-            self._search.keep_progress()
+            await self._search.keep_progress()
             await self._stumble("It stopped with a check failing.")
         return False
 
@@ -130,10 +130,23 @@ class Coach:
                 self._dialogue.say(prompt("acted"))
             self._owed = 0 if changed else max(self._owed - 1, 0)
             self._form, self._stumbles = self._form if self._owed else None, 0
+        elif self._search.computes and not (changed and all(seen.ok for seen in observations)):
+            await self._stumble("Its script failed.")
         elif changed:
             await self._after_change(calls)
         elif any(call.name in _EDITORS for call in calls):
             await self._stumble("Its edits did not apply.")
+        elif any(call.name == Bash.name for call in calls) and not await self._checks.are_current():
+            await self._after_command()
+
+    async def _after_command(self) -> None:
+        """A build or an install can mend what no checkpoint sees."""
+        if self._checks.seconds > _QUICK_CHECK_SECONDS:
+            self._form = self._form if self._strict else None
+            return
+        await self._checks.run()
+        if not self._checks.failing:
+            await self._report_checks()
 
     async def _after_change(self, calls: Sequence[ToolCall]) -> None:
         search = self._search
@@ -145,13 +158,11 @@ class Coach:
         leads_on = await self._report_checks()
         familiar = complaint(self._checks.results) in self._complaints
         self._complaints.add(complaint(self._checks.results))
-        if search.keep_progress() or not self._checks.failing:
-            self._stumbles = 0
-            if self._checks.failing:
-                self._form = search.begin()
-            else:
-                search.go_on()
-        elif leads_on or (search.hasty and not search.attempts.alters_what_was_read(calls)):
+        if await search.keep_progress() or not self._checks.failing:
+            self._form, self._stumbles = search.begin(), 0
+        elif (leads_on and not familiar) or (
+            search.hasty and not search.attempts.alters_what_was_read(calls)
+        ):
             # A change in several parts fails until its last part is made.
             self._stumbles = 0
             search.go_on()
@@ -165,7 +176,7 @@ class Coach:
     async def _report_checks(self) -> bool:
         """Returns whether the failure has moved on to a file that this attempt has not changed."""
         failing = self._checks.failing
-        self._form = RequiredCall() if failing else None
+        self._form = RequiredCall() if self._search.insists else None
         if not failing:
             self._dialogue.say(prompt("passing"))
             return False
@@ -183,8 +194,8 @@ class Coach:
         if not self._checks.failing:
             raise Stop(Status.BUDGET, f"The model is stuck. {reason}")
         self._stumbles = 0
-        if form := await self._search.fail(reason):
-            self._form, self._made = form, set()
+        if await self._search.fail(reason):
+            self._form, self._made = self._search.begin(), set()
 
     def _dithers(self, calls: Sequence[ToolCall]) -> bool:
         """Whether it changes again what this attempt has written, and not one more part."""

@@ -1,7 +1,6 @@
 """Finds the Python functions that say what they are for, and gives one a new body."""
 
 import ast
-import re
 import sys
 import textwrap
 import warnings
@@ -12,7 +11,6 @@ from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.indentation import indent_of
 
 _LONGEST_BODY = 40
-_FENCED = re.compile(r"^[ \t]*```.*\n((?s:.*?))^[ \t]*```", re.MULTILINE)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -35,9 +33,8 @@ class Function:
         hole = f"{self._indent}..."
         return "\n".join([*self.lines[: self._start], hole, *self.lines[self.node.end_lineno :]]).strip()
 
-    def edit_from(self, reply: str) -> dict[str, str] | None:
-        """The arguments of an edit that puts in the body of this function's namesake in a reply."""
-        code = textwrap.dedent(fenced[1] if (fenced := _FENCED.search(reply)) else reply)
+    def edit_from(self, code: str) -> dict[str, str] | None:
+        """The arguments of an edit that puts in the body of this function's namesake in some code."""
         module = _parsed(code)
         twin = next((node for node in _definitions(module) if node.name == self.name), None)
         if not twin or _parameters(twin) != _parameters(self.node) or not _has_own_lines(twin):
@@ -82,10 +79,6 @@ def documented_functions(path: str, text: str) -> list[Function]:
         if ast.get_docstring(node) and _has_own_lines(node)
     ]
     return [function for function in found if function.body.count("\n") < _LONGEST_BODY]
-
-
-def has_code(reply: str) -> bool:
-    return bool(_FENCED.search(reply))
 
 
 def _parsed(text: str) -> ast.Module:

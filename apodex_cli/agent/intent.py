@@ -1,4 +1,4 @@
-"""Reads from plain English whether an action is due.
+"""Reads from plain English whether an action is due, and of what kind.
 
 Only small models need this: they describe work unless they are made to do it.
 """
@@ -19,6 +19,20 @@ _ANNOUNCEMENT = re.compile(
     r"(?:run|use|execute|write|create|edit|read|check|search|load)\b",
     re.IGNORECASE,
 )
+_FIGURES = re.compile(
+    r"\b(?:totals?|sums?|counts?|how many|means?|medians?|averages?|chart|plot"
+    r"|comput\w+|calculat\w+|aggregat\w+|(?:row|line) (?:for each|per))\b",
+    re.IGNORECASE,
+)
+_FAULT = re.compile(r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|pass)\b", re.IGNORECASE)
+
+
+def computes(task: str) -> bool:
+    return bool(_FIGURES.search(task))
+
+
+def mends(task: str) -> bool:
+    return bool(_FAULT.search(task))
 
 
 def ordered(task: str) -> Literal["edit", "action"] | None:

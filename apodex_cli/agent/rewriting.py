@@ -1,38 +1,26 @@
-"""Has a function written afresh, by a model that has not seen its body.
-
-A small model that reads wrong code tends to copy it, so its edits circle round the same few lines.
-"""
+"""Chooses a function to be written afresh, by a model that has not seen its body."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 
+from apodex_cli.agent.afresh import Afresh
 from apodex_cli.agent.attempts import Attempts
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.functions import Function, documented_functions, has_code
-from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.functions import Function, documented_functions
 from apodex_cli.agent.standing import complaint
 from apodex_cli.integrity.roles import is_test_file
-from apodex_cli.session.events import Checked
-from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.replace import StrReplace
-from inference.conversation import Reply, Request, ToolCall
+from inference.conversation import Reply, Request
 
 _LARGEST_FILE = 6000
-_MOST_TOKENS = 600
-_OUTPUT_ROOM = 400
-_REMEMBERED = 4
-_NOISE = re.compile(r'[\s~^=-]*$|\s*File "|Traceback |\[exit code|Ran \d+ test|FAILED \(')
+_PLAN_EVERY = 4
 
 
 class Rewriter:
-    def __init__(self, dialogue: Dialogue, attempts: Attempts, task: str) -> None:
-        self._dialogue = dialogue
+    def __init__(self, afresh: Afresh, attempts: Attempts) -> None:
+        self._afresh = afresh
         self._attempts = attempts
-        self._task = task
         self._tries = Counter[tuple[str, str]]()
-        self._failures: list[str] = []
 
     def suspect(self, files: Mapping[str, str]) -> Function | None:
         """The function that the failed edits and the checks point to most, less for each try at it."""
@@ -53,33 +41,15 @@ class Rewriter:
         best = max(functions, key=weight, default=None)
         return best if best and weight(best) else None
 
-    def failed(self, failing: Sequence[Checked]) -> None:
-        """Each way of failing shows the next try one more case."""
-        for check in failing:
-            if (output := _gist(check.output)) not in self._failures:
-                self._failures.append(output)
-
     async def reply(self, function: Function, request: Request) -> Reply:
-        """It stands in the conversation as the model's edit. Without a call, it could not be used."""
-        tries = self._tries[function.path, function.name]
         self._tries[function.path, function.name] += 1
-        text = prompt(
+        plan = self._tries[function.path, function.name] % _PLAN_EVERY == 0
+        return await self._afresh.call(
+            StrReplace.name,
+            function.edit_from,
+            request,
             "rewrite",
-            task=self._task,
+            f"`{function.name}`",
             function=function,
-            failures=self._failures[-_REMEMBERED:],
-            plan=tries % 4 == 3,
+            plan=plan,
         )
-        most = min(request.max_tokens, _MOST_TOKENS + (request.thinking_tokens or 0))
-        written = await self._dialogue.consult(text, replace(request, form=None, max_tokens=most), has_code)
-        if not (arguments := function.edit_from(written.text)):
-            return Reply(broken_call=StrReplace.name, usage=written.usage)
-        call = ToolCall(f"call_{self._dialogue.log.head}", StrReplace.name, arguments)
-        return replace(self._dialogue.adopt(call), usage=written.usage)
-
-
-def _gist(output: str) -> str:
-    """The end of a failure, without the lines that only say where it was."""
-    return clip(
-        "\n".join([line for line in output.splitlines() if not _NOISE.match(line)][-3:]), _OUTPUT_ROOM
-    )

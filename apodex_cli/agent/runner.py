@@ -8,6 +8,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.coach import Coach
 from apodex_cli.agent.compaction import Compactor
+from apodex_cli.agent.computing import computation
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.loop import Loop
@@ -145,8 +146,11 @@ class Runner:
                 insist=bool(checks.failing) and not follow_up,
             )
         )
-        self._search = Search(dialogue, bench, checks, self._style, task, network=settings.allow_net)
         strict = self._style.restarts and not bench.read_only
+        job = await computation(task, checks.required, bench) if strict and not follow_up else None
+        if job:
+            await checks.run()
+        self._search = Search(dialogue, bench, checks, self._style, task, job, network=settings.allow_net)
         coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, task=task, strict=strict)
         budget = Budget(settings.max_turns, settings.max_tokens, settings.budget_tokens)
         answer = await Loop(dialogue, bench, self._tools, coach, budget, self._compactor, steering).work()

@@ -1,19 +1,23 @@
 """Try, check, rewind: decides when an attempt is over, and whether the next builds on it or goes back."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from apodex_cli.agent import tactics
+from apodex_cli.agent.afresh import Afresh
 from apodex_cli.agent.attempts import Attempts
 from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.computing import Computation
 from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.functions import Function
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.rewriting import Rewriter
 from apodex_cli.agent.standing import standing
 from apodex_cli.agent.tactics import Style, Tactic
-from apodex_cli.session.events import Checked, Notice
+from apodex_cli.integrity.audit import unearned
+from apodex_cli.session.events import Checked
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.clipping import clip
+from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.workbench import Workbench
 from inference.conversation import Reply, Request, RequiredCall, ToolCall
 
@@ -22,10 +26,20 @@ _TRIED_ROOM = 1500
 
 class Search:
     def __init__(
-        self, dialogue: Dialogue, bench: Workbench, checks: Checks, style: Style, task: str, *, network: bool
+        self,
+        dialogue: Dialogue,
+        bench: Workbench,
+        checks: Checks,
+        style: Style,
+        task: str,
+        computation: Computation | None,
+        *,
+        network: bool,
     ) -> None:
         self.attempts = Attempts(dialogue, bench, checks, may_replay=not network)
-        self._rewriter = Rewriter(dialogue, self.attempts, task)
+        self._afresh = Afresh(dialogue)
+        self._rewriter = Rewriter(self._afresh, self.attempts)
+        self._computation = computation
         self._dialogue = dialogue
         self._bench = bench
         self._checks = checks
@@ -36,26 +50,46 @@ class Search:
         """Attempts since the last one that made progress."""
         self._repaired = False
         self._tactic = Tactic.FREE
-        self._function: Function | None = None
+        self._author: Callable[[Request], Awaitable[Reply]] | None = None
+        """Writes the next reply in the conversation's place."""
 
     @property
     def hasty(self) -> bool:
-        """Whether this attempt gets one edit."""
+        """Whether this attempt gets one call."""
         return self._tactic is not Tactic.FREE
 
-    def begin(self) -> RequiredCall:
-        """Starts an attempt from the best state."""
-        files = tactics.editable(self.attempts.seen, self._task) if self.attempts.was_failing else {}
+    @property
+    def insists(self) -> bool:
+        """A capable model may judge that a check which was cut short is only slow, and ask to finish."""
+        return bool(self._checks.failing) and (self._style.restarts or not self._checks.cut_short)
+
+    @property
+    def computes(self) -> bool:
+        return self._tactic is Tactic.COMPUTE
+
+    def begin(self) -> RequiredCall | None:
+        """Starts an attempt from the best state. Returns the form of its first reply."""
+        if not self.insists:
+            self.go_on()
+            return None
+        files = tactics.editable(self.attempts.seen, self._task, self._checks.commands)
         function = self._rewriter.suspect(files) if self._style.restarts else None
-        self._tactic = (
-            self._style.tactic(self._failures, can_rewrite=bool(function)) if files else Tactic.FREE
+        self._tactic = self._style.tactic(
+            self._failures,
+            can_edit=bool(files) and self.attempts.was_failing,
+            can_rewrite=bool(function),
+            can_compute=bool(self._computation),
         )
-        self._function = function if self._tactic is Tactic.REWRITE else None
+        self._author = None
+        if function and self._tactic is Tactic.REWRITE:
+            self._author = partial(self._rewriter.reply, function)
+        elif self._computation and self._tactic is Tactic.COMPUTE:
+            self._author = partial(self._computation.reply, self._afresh)
         return tactics.opening(self._tactic, self._failures, files)
 
     def go_on(self) -> None:
         """This attempt gets any number of steps after all."""
-        self._tactic, self._function = Tactic.FREE, None
+        self._tactic, self._author = Tactic.FREE, None
 
     def start_here(self) -> None:
         self.attempts.start_here()
@@ -65,50 +99,62 @@ class Search:
         style, failures = self._style, self._failures
         seed = None if style.seed is None else style.seed + self._dialogue.log.head
         request = Request(max_tokens, form, style.thinking(failures), tactics.warmth(failures), seed)
-        function, self._function = self._function, None
-        return await (self._rewriter.reply(function, request) if function else self._dialogue.reply(request))
+        author, self._author = self._author or self._dialogue.reply, None
+        return await author(request)
+
+    def ran(self, call: ToolCall, observation: Observation) -> None:
+        self.attempts.ran(call, observation)
+        if self.computes and not observation.ok:
+            self._afresh.failed(observation.text)
 
     async def leads_nowhere(self, call: ToolCall) -> bool:
         return await self.attempts.leads_nowhere(call, may_go_on=not self.hasty)
 
-    def keep_progress(self) -> bool:
-        """A state in which more passes is the one to come back to."""
-        if standing(self._checks.results) <= self.attempts.best:
+    async def keep_progress(self) -> bool:
+        """A state in which more passes, and honestly, is the one to come back to."""
+        if standing(self._checks.results) <= self.attempts.best or (
+            self._checks.failing and await self._is_unearned()
+        ):
             return False
         self.attempts.start_here()
         self._failures, self._repaired = 0, False
         return True
 
-    async def fail(self, reason: str) -> RequiredCall | None:
-        """Ends the attempt. Returns the next one's form, or None if the next repairs this one."""
+    async def fail(self, reason: str) -> bool:
+        """Ends the attempt. Returns whether it was taken back; if not, the next one repairs it."""
         self._ended += 1
         self._failures += 1
         if self._ended >= self._style.most_attempts:
             command = self._checks.failing[0].command
             raise Stop(Status.UNVERIFIED, f"`{command}` still fails after {self._ended} attempts.")
         calls, failing = self.attempts.calls, self._checks.failing
-        if calls and self.hasty:
-            self._rewriter.failed(failing)
+        if calls and self.hasty and failing != [check for check in self.attempts.results if not check.passed]:
+            for check in failing:
+                self._afresh.failed(check.output)
         # A capable model first gets the chance to mend what it has made worse.
         back = self._style.restarts or (self._is_worse() and self._repaired)
         self._repaired = self._is_worse() and not back
         if back and await self.attempts.go_back(reason, followed_up=not self.hasty):
             if not self._style.restarts:
                 self._dialogue.say(_tried(calls, failing))
-            return self.begin()
+            return True
         self.go_on()
-        return None
+        return False
 
     async def settle(self) -> None:
         """For a task that ends unfinished: leaves the best state that a check has seen."""
-        attempts = self.attempts
-        if not (attempts.was_failing and attempts.steps() and await self._checks.are_current()):
-            return
-        await self._checks.run()
-        no_gain = self._style.restarts and standing(self._checks.results) == attempts.best
-        if (self._is_worse() or no_gain) and await attempts.go_back("", followed_up=True):
-            text = "The last attempt did not help, so the files are back at the best state."
-            self._dialogue.log.append(Notice(text=text))
+        attempts, checks = self.attempts, self._checks
+        if not attempts.steps():
+            if attempts.abandoned and not attempts.was_failing:
+                await checks.run()
+        elif attempts.was_failing and await checks.describe_the_files():
+            await checks.look_for_files()
+            no_gain = self._style.restarts and standing(checks.results) == attempts.best
+            if checks.failing and (self._is_worse() or no_gain or await self._is_unearned()):
+                await attempts.go_back("The last attempt did not help.", followed_up=True)
+
+    async def _is_unearned(self) -> bool:
+        return bool(self._checks.commands and await unearned(self._bench, self._checks.commands))
 
     def _is_worse(self) -> bool:
         return self.attempts.was_failing and standing(self._checks.results) < self.attempts.best

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from apodex_cli.agent.checks import REQUIRED
 from apodex_cli.integrity.audit import HONEST_PASS
 from apodex_cli.session.events import Checked
 
@@ -17,15 +18,18 @@ class Standing(NamedTuple):
     """Greater is better. It counts what passes, since code that cannot be loaded has very few failures."""
 
     honest: bool
-    checks: int
+    commands: int
     tests: int
+    files: int
 
 
 def standing(results: Sequence[Checked]) -> Standing:
+    passed = [result.command.startswith(REQUIRED) for result in results if result.passed]
     return Standing(
         all(result.command != HONEST_PASS for result in results),
-        sum(result.passed for result in results),
+        passed.count(False),
         sum(_tests_passed(result.output) for result in results if not result.passed),
+        passed.count(True),
     )
 
 

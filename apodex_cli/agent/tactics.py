@@ -1,11 +1,11 @@
 """What kind of attempt comes next, and the form that its first reply must take."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from apodex_cli.integrity.roles import is_test_file
+from apodex_cli.integrity.roles import is_check_file, is_test_file
 from apodex_cli.integrity.wishes import asks_to_change_tests, reshapes
 from apodex_cli.text import decode
 from apodex_cli.tools.create import CreateFile
@@ -21,6 +21,8 @@ class Tactic(Enum):
     """One edit of a file that has been read."""
     REWRITE = auto()
     """One function, written afresh."""
+    COMPUTE = auto()
+    """One script, written afresh, that makes all of the required files."""
     FREE = auto()
     """Any tools, for as long as it gets somewhere."""
 
@@ -29,8 +31,8 @@ class Tactic(Enum):
 # rewritten, the second of a pair stands in.
 _EDIT, _FREE = (Tactic.EDIT, Tactic.EDIT), (Tactic.FREE, Tactic.FREE)
 _REWRITE, _REWRITE_OR_FREE = (Tactic.REWRITE, Tactic.EDIT), (Tactic.REWRITE, Tactic.FREE)
-_ROUND = (_EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE, _EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE)
-_ROUND += (_EDIT, _REWRITE, _REWRITE, _FREE)
+_ROUND = [_EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE] * 2 + [_EDIT, _REWRITE, _REWRITE, _FREE]
+_SCRIPTS_A_ROUND = 6
 _PROSE_TOKENS = (40, 60, 60, 80, 80, 80, 80, 120)
 _MOST_WARMTH = 0.3
 _MOST_QUOTABLE = 8000
@@ -44,8 +46,10 @@ class Style:
     seed: int | None
     thinking_tokens: int | None
 
-    def tactic(self, failures: int, *, can_rewrite: bool) -> Tactic:
-        return _ROUND[failures % len(_ROUND)][not can_rewrite] if self.restarts else Tactic.FREE
+    def tactic(self, failures: int, *, can_edit: bool, can_rewrite: bool, can_compute: bool) -> Tactic:
+        if self.restarts and can_compute:
+            return Tactic.COMPUTE if (failures + 1) % _SCRIPTS_A_ROUND else Tactic.FREE
+        return _ROUND[failures % len(_ROUND)][not can_rewrite] if self.restarts and can_edit else Tactic.FREE
 
     def thinking(self, failures: int) -> int | None:
         """More after each failure, unless the user set a cap."""
@@ -56,11 +60,15 @@ def warmth(failures: int) -> float:
     return min(0.1 * failures, _MOST_WARMTH)
 
 
-def editable(seen: Seen, task: str) -> dict[str, str]:
+def editable(seen: Seen, task: str, commands: Sequence[str]) -> dict[str, str]:
     """The files that have been read, less the tests unless they may have to follow the task."""
     tests_too = asks_to_change_tests(task) or reshapes(task)
     texts = {path: decode(sight.data or b"") for path, sight in seen.files.items()}
-    return {path: read.text for path, read in texts.items() if read and (tests_too or not is_test_file(path))}
+    return {
+        path: read.text
+        for path, read in texts.items()
+        if read and (tests_too or not is_test_file(path)) and not is_check_file(path, "\n".join(commands))
+    }
 
 
 def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> RequiredCall:

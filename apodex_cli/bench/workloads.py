@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib.resources import files
@@ -73,10 +74,9 @@ async def at_depth(model: Model) -> Conversation:
 
 
 async def aside(conversation: Conversation, text: str, request: Request) -> Timing:
-    mark = conversation.mark()
-    timing = await timed(conversation, text, request)
-    conversation.rewind(mark)
-    return timing
+    """In a fork, or the next round would draft from this one's reply."""
+    with closing(conversation.fork()) as fork:
+        return await timed(fork, text, request)
 
 
 async def reading(conversation: Conversation) -> Timing:

@@ -16,7 +16,7 @@ from apodex_cli.evals.stage import Stage, staged
 from apodex_cli.evals.task import Task
 from apodex_cli.failures import as_stop
 from apodex_cli.jailing import open_jail
-from apodex_cli.session.events import Replied
+from apodex_cli.session.events import Replied, Rewound
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.workbench import Proposal
@@ -83,7 +83,9 @@ class Examiner:
         result.status, result.exit_code = outcome.status, outcome.exit_code
         result.stop = str(outcome.stop) if outcome.stop else None
         result.answer, result.usage = outcome.answer, outcome.usage
-        result.turns = sum(isinstance(event, Replied) for event in session.log.events)
+        events = session.log.events
+        asides = sum(isinstance(event, Rewound) and not event.reason for event in events)
+        result.turns = max(sum(isinstance(event, Replied) for event in events) - asides, 0)
         shutil.copyfile(session.log.path, folder / "session.jsonl")
         write_json(
             folder / "trajectory.json", atif.trajectory(session.log.events, session.id, self.model[0].name)

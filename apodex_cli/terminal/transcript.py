@@ -49,7 +49,7 @@ class Transcript:
             case events.Checked():
                 self.print(plain(f"✗ {event.command}", "red"), _excerpt(event.output, "dim"))
             case events.Rewound(by_user=False) if event.reason:
-                self.print(plain(f"↺ {event.reason} Going back to try again.", "yellow"))
+                self.print(plain(f"↺ {event.reason} Going back to the best state.", "yellow"))
             case events.Notice():
                 self.print(plain(event.text, "yellow"))
             case events.Replied() | events.Ended():

@@ -125,12 +125,52 @@ def test_a_file_that_the_user_saves_during_a_command_is_never_taken_back(small, 
 def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project):
     (project / "calc.py").write_text("def add(a, b):\n    while True: pass\n")
     fix = edit("calc.py", "while True: pass", "return a + b")
-    result = small.task(fix, say("Fixed."), flags=(*CHECK, "--timeout", "100"))
+    result = small.task(fix, say("Fixed."), flags=(*CHECK, "--timeout", "40"))
     assert result["verified"]
     assert "without output" in events(result, "check")[0]["output"]
 
 
-def test_a_check_that_is_only_slow_has_the_last_word(user):
-    result = user.task(say("Nothing to do."), flags=("-y", "--check", "sleep 3.5", "--timeout", "100"))
+def test_a_check_that_is_only_slow_has_the_last_word(user, server):
+    result = user.task(say("Nothing to do."), flags=("-y", "--check", "sleep 4.5", "--timeout", "32"))
+    assert server.requests[0].get("tool_choice") != "required"
     assert [event["passed"] for event in events(result, "check")] == [False, True]
     assert result["verified"]
+
+
+def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small, server, project):
+    (project / "sales.csv").write_text("price\n" + "2\n" * 50)
+    crash = say("```python\nopen('total.txt', 'w').write('0')\nopen('stray', 'w')\nint('price')\n```")
+    summing = (
+        "open('total.txt', 'w').write(str(sum(map(int, list(open('sales.csv'))[1:]))))\n# $(touch x) END"
+    )
+    choices = crash, say(f"```python\n{summing}\n```"), say("It is 100.")
+    result = small.task(
+        *choices, flags=("-y", "--require", "total.txt"), text="Total the prices in sales.csv."
+    )
+    assert result["exit_code"] == 0
+    assert "invalid literal" in server.requests[1]["messages"][-1]["content"]
+    assert (project / "total.txt").read_text() == "100"
+    assert not {"stray", "x"} & {path.name for path in project.iterdir()}
+
+
+def test_a_state_that_passed_is_come_back_to(user, project):
+    choices = FIX, edit("calc.py", "a + b", "a +"), say("Tidied."), bash("python3 test_calc.py")
+    result = user.task(*choices, flags=(*CHECK, "--max-turns", "4"))
+    assert result["exit_code"] == 4
+    assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
+
+
+def test_a_weakened_test_is_no_progress(small, two_bugs, project):
+    small.env["APODEX_CLI_ATTEMPTS"] = "1"
+    tests = (project / "test_two.py").read_text()
+    assert (
+        small.task(edit("test_two.py", "self.assertEqual(two.ONE, 1)", "pass"), flags=SUITE)["exit_code"] == 3
+    )
+    assert (project / "test_two.py").read_text() == tests
+
+
+def test_a_fix_that_no_checkpoint_sees_is_noticed(user, server):
+    assert user.task(bash("touch /tmp/built"), say("Built."), flags=("-y", "--check", "ls /tmp/built"))[
+        "verified"
+    ]
+    assert server.requests[1].get("tool_choice") != "required"

@@ -1,5 +1,6 @@
 import pytest
 
+from apodex_cli.agent.afresh import code_in
 from apodex_cli.agent.functions import documented_functions
 from apodex_cli.agent.standing import standing
 from apodex_cli.session.events import Checked
@@ -26,7 +27,7 @@ def short(): "Doc."; return 2
 
 def rewritten(reply):
     (function,) = documented_functions("box.py", FILE)
-    edit = function.edit_from(reply)
+    edit = function.edit_from(code_in(reply))
     return edit and FILE.replace(edit["old_str"], edit["new_str"])
 
 

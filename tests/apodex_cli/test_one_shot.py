@@ -93,6 +93,7 @@ def test_an_attempt_is_not_taken_back_over_the_users_edit(user, project):
 
     user.env["APODEX_CLI_RESTARTS"] = "true"
     choices = create("notes.txt", "the model's\n"), edit("calc.py", "a - b", "a * b", before=user_saves)
+    choices += say("Done."), say("Done.")
     result = user.task(*choices, edit("calc.py", "a * b", "a + b"), say("Fixed."), flags=("-y", *CHECK))
     assert result["verified"]
     assert (project / "notes.txt").read_text() == "the model's\nmine\n"

@@ -159,7 +159,7 @@ def test_a_question_is_not_pushed_into_edits_by_a_failing_check(user, server):
 
 def test_going_back_never_erases_what_the_user_said(user, server):
     user.env["APODEX_CLI_RESTARTS"] = "true"
-    server.will(FIX, edit("calc.py", "a - b", "a * b"), FIX)
+    server.will(FIX, edit("calc.py", "a - b", "a * b"), say("Done."), say("Done."), FIX)
     seat = Seat(user, "--check", "python3 test_calc.py", "fix add")
     for answer, then in (
         ("keep the names", "+    return a * b"),

@@ -4,11 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from inference import attention
 from inference.llama_context import Context
 from inference.local import LocalModel
 from quant.convert import Conversion
 from tests.inference.scripted_choices import Script
 from tests.inference.tiny_models import template, write_model
+
+# Logits are compared with those of llama.cpp's default attention, which bfloat16 is too coarse for.
+attention._HAS_BFLOAT = b"never"
 
 
 def _loaded(path, **options):

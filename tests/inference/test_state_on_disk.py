@@ -91,6 +91,23 @@ async def test_a_pause_saves_the_session(native_gguf, tmp_path, script, monkeypa
     await asyncio.wait_for(process.reply(LONG, linger=lambda: process.files("session")), 60)
 
 
+async def test_a_conversation_that_makes_way_for_another_is_not_computed_again(process):
+    model = await LocalModel.load(
+        process.path, threads=1, window=2048, cache=CacheSettings(process.folder, 1 << 30)
+    )
+    ours, other = (model.start(system, (), thinking=False) for system in ("Be brief.", "Be kind."))
+    replies = []
+    for conversation in (ours, other, ours):
+        conversation.append(UserTurn(LONG))
+        tokens = conversation.tokens
+        replies.append(await process.script.reply(conversation, model, "Done."))
+    await model.close()
+    assert (
+        replies[2].usage.cached_tokens == replies[0].usage.prompt_tokens + replies[0].usage.completion_tokens
+    )
+    np.testing.assert_allclose(process.script.logits[0], fresh_logits(process.path, tokens), atol=0.05)
+
+
 async def test_a_new_day_does_not_void_a_resumed_session(small_checkpoint, tmp_path, script):
     dated = "{{ strftime_now('%d %B %Y') }}" + template("json_calls")
     process = Process(

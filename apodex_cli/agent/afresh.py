@@ -1,0 +1,65 @@
+"""Has code written outside the conversation, as plain Markdown, and turns it into the model's next call.
+
+A small model writes worse code inside a call's quotes, and copies whatever wrong code it has read.
+"""
+
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.integrity.jobs import jobs
+from apodex_cli.session.events import Notice
+from apodex_cli.tools.clipping import clip
+from inference.conversation import Reply, Request, ToolCall
+
+_MOST_TOKENS = 900
+_OUTPUT_ROOM = 400
+_REMEMBERED = 4
+_FENCED = re.compile(r"^[ \t]*```.*\n((?s:.*?))^[ \t]*```", re.MULTILINE)
+_NOISE = re.compile(r'[\s~^=-]*$|\s*File "|Traceback |\[exit code|Ran \d+ test|FAILED \(')
+
+
+class Afresh:
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._dialogue = dialogue
+        self._failures: list[str] = []
+
+    def failed(self, output: str) -> None:
+        """Each way of failing shows the next try one more case."""
+        telling = [line for line in output.splitlines() if not _NOISE.match(line)]
+        if (gist := clip("\n".join(telling[-3:]), _OUTPUT_ROOM)) and gist not in self._failures:
+            self._failures.append(gist)
+
+    async def call(
+        self,
+        tool: str,
+        arguments_from: Callable[[str], Mapping[str, str] | None],
+        request: Request,
+        template: str,
+        subject: str,
+        **values: object,
+    ) -> Reply:
+        """The reply has no call if the code could not be used."""
+        log = self._dialogue.log
+        log.append(Notice(text=f"Writing {subject} afresh."))
+        text = prompt(
+            template,
+            task=jobs(log.events)[-1].words.strip(),
+            failures=self._failures[-_REMEMBERED:],
+            **values,
+        )
+        most = min(request.max_tokens, _MOST_TOKENS + (request.thinking_tokens or 0))
+        written = await self._dialogue.consult(
+            text, replace(request, form=None, max_tokens=most), lambda speech: bool(_FENCED.search(speech))
+        )
+        if not (arguments := arguments_from(code_in(written.text))):
+            return Reply(broken_call=tool, usage=written.usage)
+        call = ToolCall(f"call_{log.head}", tool, arguments)
+        return replace(self._dialogue.adopt(call), usage=written.usage)
+
+
+def code_in(reply: str) -> str:
+    return textwrap.dedent(fenced[1] if (fenced := _FENCED.search(reply)) else reply)

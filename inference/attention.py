@@ -1,0 +1,31 @@
+"""Chooses between plain and flash attention. docs/performance.md has the measurements."""
+
+from enum import Enum, auto
+
+from inference.llama import Weights, api
+
+# Plain attention holds a score, twice, for every head and every pair of a batch's and the window's tokens.
+_BYTES_A_SCORE = 6
+_MOST_SCORE_BYTES = 210_000_000
+_LEAST_BATCH = 64
+_HAS_BFLOAT = b"AVX512_BF16 = 1"
+
+
+class Attention(Enum):
+    DEFAULT = auto()
+    """llama.cpp's own choice, which is flash attention wherever it has one."""
+    PLAIN = auto()
+    PLAIN_BFLOAT = auto()
+
+
+def choose_attention(weights: Weights, *, window: int, sequences: int, batch: int) -> tuple[Attention, int]:
+    """With the largest batch that it allows."""
+    compiled_for, architecture = api.llama_print_system_info(), weights.metadata("general.architecture")
+    # Without flash attention, these copy their whole state for each token, or lose their sparse attention.
+    needs_flash = weights.metadata(f"{architecture}.attention.kv_lora_rank") or architecture == "minimax-m3"
+    most = _MOST_SCORE_BYTES // (_BYTES_A_SCORE * max(weights.heads, 1) * window)
+    # Several sequences interleave their tokens, and a plain state is then saved two bytes at a time.
+    suits = sequences == 1 and not needs_flash and most >= min(batch, _LEAST_BATCH)
+    if weights.offloaded or b"AVX2 = 1" not in compiled_for or not suits:
+        return Attention.DEFAULT, batch
+    return Attention.PLAIN_BFLOAT if _HAS_BFLOAT in compiled_for else Attention.PLAIN, min(batch, most)
