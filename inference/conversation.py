@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, Protocol
 
+# The default budget: under two minutes a step, at the ten tokens a second that a laptop writes.
+THINKING_TOKENS = 1024
+
 
 class InferenceError(Exception):
     """The model failed. The message is one line for the user."""

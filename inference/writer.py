@@ -7,6 +7,7 @@ from typing import Literal
 
 from inference.constraint import Constraint, Grammars, json_grammar
 from inference.conversation import (
+    THINKING_TOKENS,
     Calling,
     Delta,
     InferenceError,
@@ -29,9 +30,6 @@ from inference.vocabulary import Markup, Vocabulary
 
 # How far a required call waits for the end of a line, once the allowance for prose has run out.
 _LINE_TOKENS = 64
-
-# Under two minutes a step, at the ten tokens a second that a laptop writes.
-THINKING_TOKENS = 1024
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.replace import StrReplace
 from apodex_cli.tools.seen import Seen
-from inference.conversation import RequiredCall
-from inference.writer import THINKING_TOKENS
+from inference.conversation import THINKING_TOKENS, RequiredCall
 
 
 class Tactic(Enum):

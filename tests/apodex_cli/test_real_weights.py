@@ -18,7 +18,8 @@ def test_real_weights_act_in_the_jail_offline_and_all_of_it_is_undone(user, smal
     first, second = (event["usage"] for event in events if event["type"] == "reply")
     assert result["status"] == ("done" if result["checks"][0]["passed"] else "budget")
     assert any(event["type"] == "tool_result" for event in events)
-    assert second["cached_tokens"] >= first["prompt_tokens"]
+    # After a rewind the prompt is the same, and its last token is computed again for its logits.
+    assert second["cached_tokens"] >= first["prompt_tokens"] - 1
     assert user.files() != before
     user.run("revert", "-y", "--checks")
     assert user.files() == before

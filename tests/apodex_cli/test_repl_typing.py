@@ -42,7 +42,7 @@ def test_commands_and_paths_complete_in_a_large_project(user, server, project):
     server.will(say("Ok."))
     seat = Seat(user)
     seat.sees("% of")
-    seat.press("/chec", "list the steps")
+    seat.press("/checkp", "list the steps")
     seat.press(TAB, "› /checkpoints")
     seat.press(CTRL_C, "\n›\n")
     seat.press("/attach part7/t", "part7/the needle.txt")

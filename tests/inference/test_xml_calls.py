@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from inference.conversation import Calling, RequiredCall, Speech, ToolSpec, UserTurn
+from inference.conversation import THINKING_TOKENS, Calling, RequiredCall, Speech, ToolSpec, UserTurn
 from inference.prompts import prompt
-from inference.writer import THINKING_TOKENS
 from tests.inference.scripted_choices import asked, vocabulary_of, xml_call
 
 LS = xml_call("bash", command="ls")

@@ -49,8 +49,12 @@ class Desk:
             if text.lower() in YES:
                 outcome = await controller.carry_out_plan()
                 break
+        # Before the summary, since the user takes that as the end of the task.
+        tests = await self._tests_to_offer(outcome)
         self._conclude(outcome)
-        return await self._offer_tests(outcome)
+        if tests:
+            self.view.say(f"`/check tests` runs `{tests}`, now and for each later task.", "cyan")
+        return None
 
     async def shell(self, command: str) -> None:
         outcome = await (await self.controller.ready()).shell(command)
@@ -67,13 +71,13 @@ class Desk:
             table.add_row(*map(plain, row))
         self.view.console.print(table, soft_wrap=False)
 
-    async def _offer_tests(self, outcome: Outcome) -> None:
+    async def _tests_to_offer(self, outcome: Outcome) -> str | None:
         """After the first change that nothing checked. It is no question, so it holds nobody up."""
         session_id = self.controller.session.id
-        if outcome.changed and not outcome.checks and session_id not in self._offered:
-            self._offered.add(session_id)
-            if command := await projects_test_command((await self.controller.ready()).bench):
-                self.view.say(f"`/check tests` runs `{command}`, now and for each later task.", "cyan")
+        if outcome.stop or not outcome.changed or outcome.checks or session_id in self._offered:
+            return None
+        self._offered.add(session_id)
+        return await projects_test_command((await self.controller.ready()).bench)
 
     def _conclude(self, outcome: Outcome) -> None:
         self.view.console.print(summary(outcome, self.controller.session))
