@@ -1,11 +1,11 @@
-"""Has code written outside the conversation, as plain Markdown, and turns it into the model's next call.
+"""Has code written outside the conversation, as plain Markdown, and turns it into the model's next calls.
 
 A small model writes worse code inside a call's quotes, and copies whatever wrong code it has read.
 """
 
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from apodex_cli.agent.dialogue import Dialogue
@@ -33,10 +33,10 @@ class Afresh:
         if (gist := clip("\n".join(telling[-3:]), _OUTPUT_ROOM)) and gist not in self._failures:
             self._failures.append(gist)
 
-    async def call(
+    async def calls(
         self,
         tool: str,
-        arguments_from: Callable[[str], Mapping[str, str] | None],
+        arguments_from: Callable[[str], Sequence[Mapping[str, str]]],
         request: Request,
         template: str,
         subject: str,
@@ -57,8 +57,8 @@ class Afresh:
         )
         if not (arguments := arguments_from(code_in(written.text))):
             return Reply(broken_call=tool, usage=written.usage)
-        call = ToolCall(f"call_{log.head}", tool, arguments)
-        return replace(self._dialogue.adopt(call), usage=written.usage)
+        calls = [ToolCall(f"call_{log.head}_{index}", tool, each) for index, each in enumerate(arguments)]
+        return replace(self._dialogue.adopt(calls), usage=written.usage)
 
 
 def code_in(reply: str) -> str:

@@ -9,7 +9,7 @@ from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.search import Search
-from apodex_cli.agent.standing import complaint
+from apodex_cli.agent.standing import complaint, standing
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.read import ReadFile
 from apodex_cli.tools.shell import Bash
@@ -138,6 +138,8 @@ class Coach:
             await self._stumble("Its edits did not apply.")
         elif any(call.name == Bash.name for call in calls) and not await self._checks.are_current():
             await self._after_command()
+            if self._strict and self._checks.failing and not any(seen.ok for seen in observations):
+                await self._stumble("Its commands failed.")
 
     async def _after_command(self) -> None:
         """A build or an install can mend what no checkpoint sees."""
@@ -160,6 +162,9 @@ class Coach:
         self._complaints.add(complaint(self._checks.results))
         if await search.keep_progress() or not self._checks.failing:
             self._form, self._stumbles = search.begin(), 0
+        elif self._strict and not standing(self._checks.results).honest:
+            self._stumbles = _STUMBLES_PER_ATTEMPT
+            await self._stumble("It passed without mending the code.")
         elif (leads_on and not familiar) or (
             search.hasty and not search.attempts.alters_what_was_read(calls)
         ):

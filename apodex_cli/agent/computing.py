@@ -35,15 +35,15 @@ class Computation:
 
     async def reply(self, afresh: Afresh, request: Request) -> Reply:
         pandas = self.python == analysis.COMMAND
-        return await afresh.call(
+        return await afresh.calls(
             Bash.name, self._command, request, "compute", "a script", job=self, pandas=pandas
         )
 
-    def _command(self, code: str) -> dict[str, str] | None:
+    def _command(self, code: str) -> list[dict[str, str]]:
         if not code.strip() or syntax_error("script.py", code):
-            return None
+            return []
         end = f"END_{hashlib.sha256(code.encode(errors='replace')).hexdigest()[:8]}"
-        return {"command": f"{self.python} - <<'{end}'\n{code.rstrip()}\n{end}"}
+        return [{"command": f"{self.python} - <<'{end}'\n{code.rstrip()}\n{end}"}]
 
 
 async def computation(task: str, required: Sequence[str], bench: Workbench) -> Computation | None:
@@ -53,7 +53,7 @@ async def computation(task: str, required: Sequence[str], bench: Workbench) -> C
     """
     if not required or not intent.computes(task):
         return None
-    words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", task)}
+    words = intent.words(task)
     if any(map(is_code, words)):
         return None
     named = [name for name in await project_files(bench) if words & set(PurePosixPath(name).parts)]

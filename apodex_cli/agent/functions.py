@@ -11,7 +11,7 @@ from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.indentation import indent_of
 
 _LONGEST_BODY = 40
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Function:
     path: str
     lines: tuple[str, ...]
     """Of the whole file."""
-    node: _Definition
+    node: Definition
 
     @property
     def name(self) -> str:
@@ -33,34 +33,36 @@ class Function:
         hole = f"{self._indent}..."
         return "\n".join([*self.lines[: self._start], hole, *self.lines[self.node.end_lineno :]]).strip()
 
-    def edit_from(self, code: str) -> dict[str, str] | None:
+    def edit_from(self, code: str) -> list[dict[str, str]]:
         """The arguments of an edit that puts in the body of this function's namesake in some code."""
-        module = _parsed(code)
-        twin = next((node for node in _definitions(module) if node.name == self.name), None)
+        module = parsed(code)
+        twin = next((node for node in definitions(module) if node.name == self.name), None)
         if not twin or _parameters(twin) != _parameters(self.node) or not _has_own_lines(twin):
-            return None
+            return []
         lines = bare_lines(code)
         parts = self._needs(code, module, twin)
         parts.append(textwrap.dedent("\n".join(lines[_body_start(twin, lines) : twin.end_lineno])))
         body = textwrap.indent("\n".join(parts).strip("\n"), self._indent)
         once = "\n".join(self.lines).count(self.body) == 1
         head = () if once else self.lines[self.node.lineno - 1 : self._start]
-        return {
-            "path": self.path,
-            "old_str": "\n".join([*head, self.body]),
-            "new_str": "\n".join([*head, body]),
-        }
+        return [
+            {
+                "path": self.path,
+                "old_str": "\n".join([*head, self.body]),
+                "new_str": "\n".join([*head, body]),
+            }
+        ]
 
-    def _needs(self, code: str, module: ast.Module, twin: _Definition) -> list[str]:
-        """The imports and helpers that the file lacks. They go inside the function."""
-        known = {name for node in _parsed("\n".join(self.lines)).body for name in _bound(node)}
-        nodes = [node for each in _definitions(module) for node in ast.walk(each)]
-        used = {node.id for node in nodes if isinstance(node, ast.Name)} - known
-        given = [node for node in module.body if node is not twin and _bound(node) & used]
-        unbound = used - {name for node in (*nodes, *given) for name in _bound(node)}
-        dotted = {name for name in unbound & sys.stdlib_module_names if f"{name}." in code}
-        forgotten = [f"import {name}" for name in sorted(dotted)]
-        return forgotten + [ast.get_source_segment(code, node) or "" for node in given]
+    def _needs(self, code: str, module: ast.Module, twin: Definition) -> list[str]:
+        """The imports, helpers and constants that the file lacks. They go inside the function."""
+        own = parsed("\n".join(self.lines)).body
+        others = [
+            node for node in module.body if node is not twin and isinstance(node, Definition | ast.Assign)
+        ]
+        missing = _unbound(ast.Module([*own, twin], []))
+        helpers = [node for node in others if _bound(node) & missing]
+        imports = imports_needed(ast.Module([*own, twin, *helpers], []), module)
+        return imports + [ast.get_source_segment(code, node) or "" for node in helpers]
 
     @property
     def _start(self) -> int:
@@ -75,13 +77,30 @@ def documented_functions(path: str, text: str) -> list[Function]:
     lines = tuple(bare_lines(text))
     found = [
         Function(path, lines, node)
-        for node in _definitions(_parsed(text))
+        for node in definitions(parsed(text))
         if ast.get_docstring(node) and _has_own_lines(node)
     ]
     return [function for function in found if function.body.count("\n") < _LONGEST_BODY]
 
 
-def _parsed(text: str) -> ast.Module:
+def imports_needed(module: ast.Module, offered: ast.Module) -> list[str]:
+    """For the names that it lacks: the offered imports, and the standard library's that were forgotten."""
+    missing = _unbound(module)
+    given = [
+        node
+        for node in offered.body
+        if isinstance(node, ast.Import | ast.ImportFrom) and _bound(node) & missing
+    ]
+    forgotten = missing.difference(*map(_bound, given)) & sys.stdlib_module_names
+    return [*map(ast.unparse, given), *(f"import {name}" for name in sorted(forgotten))]
+
+
+def _unbound(module: ast.Module) -> set[str]:
+    nodes = list(ast.walk(module))
+    return {node.id for node in nodes if isinstance(node, ast.Name)}.difference(*map(_bound, nodes))
+
+
+def parsed(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
@@ -89,25 +108,25 @@ def _parsed(text: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def _definitions(scope: ast.Module | ast.ClassDef) -> Iterator[_Definition]:
+def definitions(scope: ast.Module | ast.ClassDef) -> Iterator[Definition]:
     for node in scope.body:
-        if isinstance(node, _Definition):
+        if isinstance(node, Definition):
             yield node
         elif isinstance(node, ast.ClassDef):
-            yield from _definitions(node)
+            yield from definitions(node)
 
 
-def _statements(node: _Definition) -> list[ast.stmt]:
+def _statements(node: Definition) -> list[ast.stmt]:
     return node.body[ast.get_docstring(node) is not None :]
 
 
-def _has_own_lines(node: _Definition) -> bool:
+def _has_own_lines(node: Definition) -> bool:
     code = _statements(node)
     above = node.lineno if code == node.body else node.body[0].end_lineno or 0
     return bool(code) and code[0].lineno > above
 
 
-def _body_start(node: _Definition, lines: list[str]) -> int:
+def _body_start(node: Definition, lines: list[str]) -> int:
     """How many lines come before the body and the comments that open it."""
     first = _statements(node)[0]
     start = min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1
@@ -116,7 +135,7 @@ def _body_start(node: _Definition, lines: list[str]) -> int:
     return start
 
 
-def _parameters(node: _Definition) -> list[str]:
+def _parameters(node: Definition) -> list[str]:
     return [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
 
 

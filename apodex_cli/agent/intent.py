@@ -27,12 +27,21 @@ _FIGURES = re.compile(
 _FAULT = re.compile(r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|pass)\b", re.IGNORECASE)
 
 
+def words(task: str) -> set[str]:
+    """A file's name is one word."""
+    return {word.rstrip(".") for word in re.findall(r"[\w.-]+", task)}
+
+
 def computes(task: str) -> bool:
     return bool(_FIGURES.search(task))
 
 
 def mends(task: str) -> bool:
     return bool(_FAULT.search(task))
+
+
+def changes(task: str) -> bool:
+    return ordered(task) == "edit" and not mends(task)
 
 
 def ordered(task: str) -> Literal["edit", "action"] | None:

@@ -44,7 +44,7 @@ class Rewriter:
     async def reply(self, function: Function, request: Request) -> Reply:
         self._tries[function.path, function.name] += 1
         plan = self._tries[function.path, function.name] % _PLAN_EVERY == 0
-        return await self._afresh.call(
+        return await self._afresh.calls(
             StrReplace.name,
             function.edit_from,
             request,

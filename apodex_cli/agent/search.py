@@ -1,15 +1,16 @@
 """Try, check, rewind: decides when an attempt is over, and whether the next builds on it or goes back."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from apodex_cli.agent import tactics
+from apodex_cli.agent import intent, tactics
 from apodex_cli.agent.afresh import Afresh
 from apodex_cli.agent.attempts import Attempts
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.computing import Computation
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.revising import revision
 from apodex_cli.agent.rewriting import Rewriter
 from apodex_cli.agent.standing import standing
 from apodex_cli.agent.tactics import Style, Tactic
@@ -22,6 +23,7 @@ from apodex_cli.tools.workbench import Workbench
 from inference.conversation import Reply, Request, RequiredCall, ToolCall
 
 _TRIED_ROOM = 1500
+_Author = Callable[[Request], Awaitable[Reply]]
 
 
 class Search:
@@ -50,8 +52,8 @@ class Search:
         """Attempts since the last one that made progress."""
         self._repaired = False
         self._tactic = Tactic.FREE
-        self._author: Callable[[Request], Awaitable[Reply]] | None = None
-        """Writes the next reply in the conversation's place."""
+        self._author: _Author | None = None
+        """Writes the attempt's first reply."""
 
     @property
     def hasty(self) -> bool:
@@ -73,19 +75,21 @@ class Search:
             self.go_on()
             return None
         files = tactics.editable(self.attempts.seen, self._task, self._checks.commands)
-        function = self._rewriter.suspect(files) if self._style.restarts else None
-        self._tactic = self._style.tactic(
-            self._failures,
-            can_edit=bool(files) and self.attempts.was_failing,
-            can_rewrite=bool(function),
-            can_compute=bool(self._computation),
-        )
-        self._author = None
-        if function and self._tactic is Tactic.REWRITE:
-            self._author = partial(self._rewriter.reply, function)
-        elif self._computation and self._tactic is Tactic.COMPUTE:
-            self._author = partial(self._computation.reply, self._afresh)
+        authors = self._authors(files) if self._style.restarts and self.attempts.was_failing else {}
+        self._tactic = self._style.tactic(self._failures, self._task, authors)
+        self._author = authors.get(self._tactic)
         return tactics.opening(self._tactic, self._failures, files)
+
+    def _authors(self, files: Mapping[str, str]) -> dict[Tactic, _Author]:
+        authors: dict[Tactic, _Author] = {Tactic.EDIT: self._dialogue.reply} if files else {}
+        if function := self._rewriter.suspect(files):
+            authors[Tactic.REWRITE] = partial(self._rewriter.reply, function)
+        # A merge only adds and replaces, so it cannot rename, move or remove.
+        if intent.ordered(self._task) != "action" and (change := revision(files, self._task)):
+            authors[Tactic.REVISE] = partial(change.reply, self._afresh)
+        if self._computation:
+            authors[Tactic.COMPUTE] = partial(self._computation.reply, self._afresh)
+        return authors
 
     def go_on(self) -> None:
         """This attempt gets any number of steps after all."""

@@ -1,14 +1,15 @@
 """What kind of attempt comes next, and the form that its first reply must take."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from apodex_cli.integrity.roles import is_check_file, is_test_file
+from apodex_cli.agent import intent
+from apodex_cli.integrity.roles import is_check_file, is_named, is_test_file
+from apodex_cli.integrity.source import is_code
 from apodex_cli.integrity.wishes import asks_to_change_tests, reshapes
 from apodex_cli.text import decode
-from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.replace import StrReplace
 from apodex_cli.tools.seen import Seen
@@ -19,19 +20,24 @@ class Tactic(Enum):
     EDIT = auto()
     """One edit of a file that has been read."""
     REWRITE = auto()
-    """One function, written afresh."""
+    """One function, written afresh without sight of its body."""
+    REVISE = auto()
+    """The functions that must change or be added, written afresh beside the old ones."""
     COMPUTE = auto()
     """One script, written afresh, that makes all of the required files."""
     FREE = auto()
     """Any tools, for as long as it gets somewhere."""
 
 
-# Small edits come first, because they are what the user would rather read. Where no function can be
-# rewritten, the second of a pair stands in.
-_EDIT, _FREE = (Tactic.EDIT, Tactic.EDIT), (Tactic.FREE, Tactic.FREE)
-_REWRITE, _REWRITE_OR_FREE = (Tactic.REWRITE, Tactic.EDIT), (Tactic.REWRITE, Tactic.FREE)
-_ROUND = [_EDIT, _REWRITE, _REWRITE, _REWRITE_OR_FREE] * 2 + [_EDIT, _REWRITE, _REWRITE, _FREE]
-_SCRIPTS_A_ROUND = 6
+# Each attempt takes the first of its choices that the task and the files allow.
+_EDIT, _FREE = (Tactic.EDIT, Tactic.FREE), (Tactic.FREE,)
+_REVISE, _COMPUTE = (Tactic.REVISE, *_EDIT), (Tactic.COMPUTE,)
+_REWRITE, _REWRITE_OR_EDIT = (Tactic.REWRITE, *_REVISE), (Tactic.REWRITE, *_EDIT)
+_REWRITE_OR_FREE = (Tactic.REWRITE, Tactic.REVISE, Tactic.FREE)
+# For a fault a small edit comes first, because it is what the user would rather read.
+_MENDING = [_EDIT, _REWRITE_OR_EDIT, _REWRITE, _REWRITE_OR_FREE] * 2 + [_EDIT, _REWRITE, _REWRITE, _FREE]
+_CHANGING = [_REVISE, _REVISE, _REVISE, (Tactic.REVISE, *_FREE), _EDIT, _REVISE, _REVISE, _FREE]
+_COMPUTING = [_COMPUTE] * 5 + [_FREE]
 _PROSE_TOKENS = (40, 60, 60, 80, 80, 80, 80, 120)
 _MOST_WARMTH = 0.3
 _MOST_QUOTABLE = 8000
@@ -45,10 +51,10 @@ class Style:
     seed: int | None
     thinking_tokens: int | None
 
-    def tactic(self, failures: int, *, can_edit: bool, can_rewrite: bool, can_compute: bool) -> Tactic:
-        if self.restarts and can_compute:
-            return Tactic.COMPUTE if (failures + 1) % _SCRIPTS_A_ROUND else Tactic.FREE
-        return _ROUND[failures % len(_ROUND)][not can_rewrite] if self.restarts and can_edit else Tactic.FREE
+    def tactic(self, failures: int, task: str, possible: Collection[Tactic]) -> Tactic:
+        plan = _COMPUTING if Tactic.COMPUTE in possible else _CHANGING if intent.changes(task) else _MENDING
+        choices = plan[failures % len(plan)] if self.restarts else ()
+        return next((tactic for tactic in choices if tactic in possible), Tactic.FREE)
 
     def thinking(self, failures: int) -> int | None:
         """More after each failure, unless the user set a cap."""
@@ -60,7 +66,14 @@ def warmth(failures: int) -> float:
 
 
 def editable(seen: Seen, task: str, commands: Sequence[str]) -> dict[str, str]:
-    """The files that have been read, less the tests unless they may have to follow the task."""
+    """The files that have been read, less the tests unless they may have to follow the task.
+
+    None where the task names a program that has yet to be read or written.
+    """
+    if any(
+        is_code(word) and not any(is_named(path, word) for path in seen.files) for word in intent.words(task)
+    ):
+        return {}
     tests_too = asks_to_change_tests(task) or reshapes(task)
     texts = {path: decode(sight.data or b"") for path, sight in seen.files.items()}
     return {
@@ -83,4 +96,4 @@ def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> Required
         line = rf"[ \t]{{0,40}}(?:{'|'.join(map(re.escape, sorted(lines)))})"
         properties["old_str"] = {"type": "string", "pattern": rf"^{line}(?:\n{{1,3}}{line})*\n?$"}
     narrowed = replace(edit, parameters={**edit.parameters, "properties": properties})
-    return RequiredCall(prose, (narrowed, CreateFile.spec()))
+    return RequiredCall(prose, (narrowed,))

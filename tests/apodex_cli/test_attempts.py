@@ -33,7 +33,8 @@ def events(result, kind):
 
 def test_an_attempt_that_was_tried_is_not_run_again_however_it_is_quoted(small):
     again = edit("calc.py", "return a - b", "return a * b")
-    result = small.task(edit("calc.py", "-", "*"), again, FIX, say("Fixed."), flags=CHECK)
+    revised = say("```python\ndef add(a, b):\n    return a + b\n```")
+    result = small.task(edit("calc.py", "-", "*"), again, revised, say("Fixed."), flags=CHECK)
     assert [event["passed"] for event in events(result, "check")] == [False, False, True]
     assert [event["reason"] for event in events(result, "rewind")][1] == "It had tried that before."
 

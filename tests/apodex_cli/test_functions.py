@@ -2,6 +2,7 @@ import pytest
 
 from apodex_cli.agent.afresh import code_in
 from apodex_cli.agent.functions import documented_functions
+from apodex_cli.agent.revising import revision
 from apodex_cli.agent.standing import standing
 from apodex_cli.session.events import Checked
 
@@ -27,8 +28,8 @@ def short(): "Doc."; return 2
 
 def rewritten(reply):
     (function,) = documented_functions("box.py", FILE)
-    edit = function.edit_from(code_in(reply))
-    return edit and FILE.replace(edit["old_str"], edit["new_str"])
+    edits = function.edit_from(code_in(reply))
+    return FILE.replace(edits[0]["old_str"], edits[0]["new_str"]) if edits else None
 
 
 def test_only_the_body_is_hidden():
@@ -67,3 +68,23 @@ def test_a_reply_without_that_function_gives_no_edit(reply):
 def test_a_state_in_which_more_tests_pass_is_better(worse, better):
     low, high = ([Checked(command="t", passed=False, exit_code=1, output=text)] for text in (worse, better))
     assert standing(low) < standing(high)
+
+
+def test_a_revision_replaces_and_adds_functions_and_keeps_the_rest():
+    kept = "\n\n\ndef kept():\n    pass\n\n\n"
+    files = {
+        "first.py": f'"""Tools."""\n@cache\ndef one(a):\n    """One."""\n    return a{kept}kept()\n',
+        "second.py": "def two():\n    return one(1)\n",
+        "third.py": "def three(): return 3\n",
+    }
+    body, new, two = (
+        "  return re.sub(a, b, new())",
+        "def new():\n  pass\n",
+        "def two():\n  return one(1, 2)\n",
+    )
+    code = f"def one(a, b):\n{body}\n{new}{two}def three():\n    return 3\nprint(two())"
+    head = '"""Tools."""\nimport re\n@cache\ndef one(a, b):\n  """One."""\n'
+    assert {each["path"]: each["content"] for each in revision(files, "Change first.py.").merged(code)} == {
+        "first.py": f"{head}{body}{kept}{new}\n\nkept()\n",
+        "second.py": two,
+    }
