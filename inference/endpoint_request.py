@@ -69,13 +69,8 @@ def estimate_turns(turns: Sequence[Turn]) -> int:
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
-    parameters = dict(tool.parameters)
-    if properties := parameters.get("properties"):
-        # A server prints the schema in the prompt, where a pattern costs more than it helps.
-        parameters["properties"] = {
-            name: {key: value for key, value in schema.items() if key != "pattern"}
-            for name, schema in properties.items()
-        }
+    # A server prints the schema in the prompt, where a list of allowed values costs more than it helps.
+    parameters = {key: value for key, value in tool.parameters.items() if key != "anyOf"}
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 

@@ -15,7 +15,6 @@ from apodex_cli.session.events import Notice
 from apodex_cli.tools.clipping import clip
 from inference.conversation import Reply, Request, ToolCall
 
-_MOST_TOKENS = 900
 _OUTPUT_ROOM = 400
 _REMEMBERED = 4
 _FENCED = re.compile(r"^[ \t]*```.*\n((?s:.*?))^[ \t]*```", re.MULTILINE)
@@ -30,8 +29,15 @@ class Afresh:
     def failed(self, output: str) -> None:
         """Each way of failing shows the next try one more case."""
         telling = [line for line in output.splitlines() if not _NOISE.match(line)]
-        if (gist := clip("\n".join(telling[-3:]), _OUTPUT_ROOM)) and gist not in self._failures:
+        test = [line for line in telling[:-3] if line.startswith(("FAIL: ", "ERROR: "))][-1:]
+        if (gist := clip("\n".join(test + telling[-3:]), _OUTPUT_ROOM)) and gist not in self._failures:
             self._failures.append(gist)
+
+    def start_from(self, outputs: Sequence[str]) -> None:
+        """The failures of a worse state say nothing of this one."""
+        self._failures.clear()
+        for output in outputs:
+            self.failed(output)
 
     async def calls(
         self,
@@ -51,9 +57,8 @@ class Afresh:
             failures=self._failures[-_REMEMBERED:],
             **values,
         )
-        most = min(request.max_tokens, _MOST_TOKENS + (request.thinking_tokens or 0))
         written = await self._dialogue.consult(
-            text, replace(request, form=None, max_tokens=most), lambda speech: bool(_FENCED.search(speech))
+            text, replace(request, form=None), lambda speech: bool(_FENCED.search(speech))
         )
         if not (arguments := arguments_from(code_in(written.text))):
             return Reply(broken_call=tool, usage=written.usage)

@@ -158,6 +158,7 @@ class Coach:
             return
         await self._checks.run()
         leads_on = await self._report_checks()
+        leads_on = leads_on and not (search.hasty and search.has_broken_more)
         familiar = complaint(self._checks.results) in self._complaints
         self._complaints.add(complaint(self._checks.results))
         if await search.keep_progress() or not self._checks.failing:

@@ -24,7 +24,9 @@ _FIGURES = re.compile(
     r"|comput\w+|calculat\w+|aggregat\w+|(?:row|line) (?:for each|per))\b",
     re.IGNORECASE,
 )
-_FAULT = re.compile(r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|pass)\b", re.IGNORECASE)
+_FAULT = re.compile(
+    r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|(?:tests?|checks?) pass)\b", re.IGNORECASE
+)
 
 
 def words(task: str) -> set[str]:

@@ -22,11 +22,11 @@ class Rewriter:
         self._attempts = attempts
         self._tries = Counter[tuple[str, str]]()
 
-    def suspect(self, files: Mapping[str, str]) -> Function | None:
-        """The function that the failed edits and the checks point to most, less for each try at it."""
+    def suspect(self, files: Mapping[str, str], task: str) -> Function | None:
+        """The function that the failed edits, the task and the checks point to most, less for each try."""
         quoted = [str(call.arguments.get("old_str", "")).strip() for call in self._attempts.abandoned]
         edited = [max(map(str.strip, text.splitlines()), key=len) for text in quoted if text]
-        named = set(re.findall(r"\w+", complaint(self._attempts.results)))
+        named = set(re.findall(r"\w+", f"{task}\n{complaint(self._attempts.results)}"))
 
         def weight(function: Function) -> float:
             votes = min(sum(line in function.body for line in edited), 2) + (function.name in named)

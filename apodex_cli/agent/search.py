@@ -15,7 +15,7 @@ from apodex_cli.agent.rewriting import Rewriter
 from apodex_cli.agent.standing import standing
 from apodex_cli.agent.tactics import Style, Tactic
 from apodex_cli.integrity.audit import unearned
-from apodex_cli.session.events import Checked
+from apodex_cli.session.events import Checked, Replied
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.tool import Observation
@@ -23,6 +23,7 @@ from apodex_cli.tools.workbench import Workbench
 from inference.conversation import Reply, Request, RequiredCall, ToolCall
 
 _TRIED_ROOM = 1500
+_EDIT_TOKENS, _AFRESH_TOKENS = 400, 900
 _Author = Callable[[Request], Awaitable[Reply]]
 
 
@@ -66,6 +67,11 @@ class Search:
         return bool(self._checks.failing) and (self._style.restarts or not self._checks.cut_short)
 
     @property
+    def has_broken_more(self) -> bool:
+        """A change in several parts may pass through a worse state, but the mending of a fault should not."""
+        return intent.mends(self._task) and self._is_worse()
+
+    @property
     def computes(self) -> bool:
         return self._tactic is Tactic.COMPUTE
 
@@ -82,7 +88,7 @@ class Search:
 
     def _authors(self, files: Mapping[str, str]) -> dict[Tactic, _Author]:
         authors: dict[Tactic, _Author] = {Tactic.EDIT: self._dialogue.reply} if files else {}
-        if function := self._rewriter.suspect(files):
+        if function := self._rewriter.suspect(files, self._task):
             authors[Tactic.REWRITE] = partial(self._rewriter.reply, function)
         # A merge only adds and replaces, so it cannot rename, move or remove.
         if intent.ordered(self._task) != "action" and (change := revision(files, self._task)):
@@ -102,7 +108,13 @@ class Search:
     async def reply(self, max_tokens: int, form: RequiredCall | None) -> Reply:
         style, failures = self._style, self._failures
         seed = None if style.seed is None else style.seed + self._dialogue.log.head
-        request = Request(max_tokens, form, style.thinking(failures), tactics.warmth(failures), seed)
+        thinking = style.thinking(failures)
+        if self.hasty:
+            # One reply that runs on would take the time of many attempts.
+            thinks = any(isinstance(event, Replied) and event.thinking for event in self._dialogue.log.events)
+            most = _EDIT_TOKENS if self._tactic is Tactic.EDIT else _AFRESH_TOKENS
+            max_tokens = min(max_tokens, most + (thinking or 0) * thinks)
+        request = Request(max_tokens, form, thinking, tactics.warmth(failures), seed)
         author, self._author = self._author or self._dialogue.reply, None
         return await author(request)
 
@@ -122,6 +134,7 @@ class Search:
             return False
         self.attempts.start_here()
         self._failures, self._repaired = 0, False
+        self._afresh.start_from([check.output for check in self._checks.failing])
         return True
 
     async def fail(self, reason: str) -> bool:

@@ -36,7 +36,7 @@ _REWRITE, _REWRITE_OR_EDIT = (Tactic.REWRITE, *_REVISE), (Tactic.REWRITE, *_EDIT
 _REWRITE_OR_FREE = (Tactic.REWRITE, Tactic.REVISE, Tactic.FREE)
 # For a fault a small edit comes first, because it is what the user would rather read.
 _MENDING = [_EDIT, _REWRITE_OR_EDIT, _REWRITE, _REWRITE_OR_FREE] * 2 + [_EDIT, _REWRITE, _REWRITE, _FREE]
-_CHANGING = [_REVISE, _REVISE, _REVISE, (Tactic.REVISE, *_FREE), _EDIT, _REVISE, _REVISE, _FREE]
+_CHANGING = [_REVISE, _REVISE, _REWRITE, _REWRITE_OR_FREE, _REVISE, _REWRITE, _EDIT, _FREE]
 _COMPUTING = [_COMPUTE] * 5 + [_FREE]
 _PROSE_TOKENS = (40, 60, 60, 80, 80, 80, 80, 120)
 _MOST_WARMTH = 0.3
@@ -89,11 +89,18 @@ def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> Required
     if tactic is Tactic.FREE or not files:
         return RequiredCall(prose)
     edit = StrReplace.spec()
-    names = list(dict.fromkeys(name for path in files for name in (path.removeprefix("/workspace/"), path)))
-    properties = {**edit.parameters["properties"], "path": {"type": "string", "enum": names}}
-    lines = {line.strip() for text in files.values() for line in bare_lines(text)} - {""}
-    if 0 < sum(map(len, lines)) <= _MOST_QUOTABLE:
-        line = rf"[ \t]{{0,40}}(?:{'|'.join(map(re.escape, sorted(lines)))})"
-        properties["old_str"] = {"type": "string", "pattern": rf"^{line}(?:\n{{1,3}}{line})*\n?$"}
-    narrowed = replace(edit, parameters={**edit.parameters, "properties": properties})
-    return RequiredCall(prose, (narrowed,))
+    names = {path: list(dict.fromkeys((path.removeprefix("/workspace/"), path))) for path in files}
+    anywhere = {"type": "string", "enum": [name for each in names.values() for name in each]}
+    parameters = {**edit.parameters, "properties": {**edit.parameters["properties"], "path": anywhere}}
+    if all(map(str.strip, files.values())) and sum(map(len, files.values())) <= _MOST_QUOTABLE:
+        parameters["anyOf"] = [
+            {"properties": {"path": {"enum": names[path]}, "old_str": {"pattern": _whole_lines(text)}}}
+            for path, text in files.items()
+        ]
+    return RequiredCall(prose, (replace(edit, parameters=parameters),))
+
+
+def _whole_lines(text: str) -> str:
+    lines = sorted({line.strip() for line in bare_lines(text)} - {""})
+    line = rf"[ \t]{{0,40}}(?:{'|'.join(map(re.escape, lines))})"
+    return rf"^{line}(?:\n{{1,3}}{line})*\n?$"
