@@ -15,6 +15,7 @@ from apodex_cli.agent.rewriting import Rewriter
 from apodex_cli.agent.standing import standing
 from apodex_cli.agent.tactics import Style, Tactic
 from apodex_cli.integrity.audit import unearned
+from apodex_cli.integrity.source import is_code
 from apodex_cli.session.events import Checked, Replied
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.clipping import clip
@@ -87,11 +88,14 @@ class Search:
         return tactics.opening(self._tactic, self._failures, files)
 
     def _authors(self, files: Mapping[str, str]) -> dict[Tactic, _Author]:
-        authors: dict[Tactic, _Author] = {Tactic.EDIT: self._dialogue.reply} if files else {}
-        if function := self._rewriter.suspect(files, self._task):
+        # To rename, move or remove takes a command, or edits of code. Nothing that works is written anew.
+        chore = intent.ordered(self._task) == "action" and not intent.mends(self._task)
+        authors: dict[Tactic, _Author] = {}
+        if any(is_code(path) or not chore for path in files):
+            authors[Tactic.EDIT] = self._dialogue.reply
+        if not chore and (function := self._rewriter.suspect(files, self._task)):
             authors[Tactic.REWRITE] = partial(self._rewriter.reply, function)
-        # A merge only adds and replaces, so it cannot rename, move or remove.
-        if intent.ordered(self._task) != "action" and (change := revision(files, self._task)):
+        if not chore and (change := revision(files, self._task)):
             authors[Tactic.REVISE] = partial(change.reply, self._afresh)
         if self._computation:
             authors[Tactic.COMPUTE] = partial(self._computation.reply, self._afresh)

@@ -175,3 +175,11 @@ def test_a_fix_that_no_checkpoint_sees_is_noticed(user, server):
         "verified"
     ]
     assert server.requests[1].get("tool_choice") != "required"
+
+
+def test_a_chore_on_files_is_not_held_to_an_edit(small, server, project):
+    (project / "old.txt").write_text("words\n")
+    flags = ("-y", "--check", "test -e new.txt")
+    result = small.task(bash("mv old.txt new.txt"), say("Moved."), flags=flags, text="Rename old.txt.")
+    assert result["verified"]
+    assert "bash" in [tool["function"]["name"] for tool in server.requests[0]["tools"]]
