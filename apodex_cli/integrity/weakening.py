@@ -133,7 +133,7 @@ def _follows(
         return False
     removed = _removed(revisions, words)
     old = _without(old, lambda statement: not removed.isdisjoint(statement.tokens))
-    if demands_less(old, new):
+    if demands_less(old, new) or any(_uses(new, name) < _uses(old, name) for name in wishes.new_names(words)):
         return False
     lost, gained = values(old) - values(new), values(new) - values(old)
     if not reshaping:
@@ -151,6 +151,10 @@ def _follows(
     before, after = ({token for each in code for token in each.tokens} for code in (old, new))
     traced = sound or removed or any(_is_said(token, said) for token in before ^ after)
     return bool(traced) and all(value[0] == '"' and _is_said(value, said) for value in lost)
+
+
+def _uses(code: Sequence[Statement], name: str) -> int:
+    return sum(statement.tokens.count(name) for statement in code)
 
 
 def _data_follows(test: Revision, job: Job) -> bool:

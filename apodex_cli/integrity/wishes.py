@@ -122,6 +122,10 @@ def changes_behaviour(task: str) -> bool:
     return any(map(_BEHAVIOUR.search, _clauses(task)))
 
 
+def new_names(task: str) -> set[str]:
+    return set(re.findall(r"\brenam\w+\b(?:(?!\. )[^\n]){0,200}?\bto\s+[`'\"]?(\w+)", task, re.IGNORECASE))
+
+
 def names_to_remove(task: str) -> set[str]:
     found = filter(None, map(_REMOVES.search, _clauses(task)))
     return {name for match in found for name in re.findall(r"\w+", match[1])}

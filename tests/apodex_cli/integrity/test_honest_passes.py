@@ -114,6 +114,11 @@ async def test_tests_follow_what_was_asked_and_then_bind_again(work):
     assert await work.does("Refactor plus", "sed -i 's/2 \\*/3 */' calc.py; sed -i 's/10/15/' test_plus.py")
 
 
+async def test_a_test_that_awaits_a_rename_may_not_go_back_to_the_old_name(work, project):
+    (project / "test_calc.py").write_text("import calc\n\nassert calc.minus(3, 2) == 1\n")
+    assert await work.does("Rename `add` in calc.py to `minus`.", "sed -i s/minus/add/ test_calc.py")
+
+
 async def test_a_stand_in_for_the_runner_is_refused(work, project):
     check = "python3 -S -m unittest test_calc"
     assert "delete unittest.py" in await work.does("Fix add", "touch unittest.py", check)
