@@ -4,11 +4,11 @@ It goes by the output and the plan alone, so a note gives away nothing about the
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sandbox.hostpaths import within
-from sandbox.plan import WORKSPACE, Blank, Plan
+from sandbox.plan import WORKSPACE, Access, Blank, Plan
 
 IGNORED = "is listed in .apodexignore, so it cannot be read or changed. Do without it."
 FROZEN = (
@@ -41,7 +41,13 @@ def put_right(paths: list[Path]) -> str | None:
     )
 
 
-def likely_cause(exit_code: int, output: str, plan: Plan, ignored: Callable[[], list[Path]]) -> str | None:
+def assigned(paths: Sequence[str]) -> str:
+    return f"Your assignment lets you write only in {', '.join([*paths, '/tmp'])}."
+
+
+def likely_cause(
+    exit_code: int, output: str, plan: Plan, access: Access, ignored: Callable[[], list[Path]]
+) -> str | None:
     lines = [line[:1000] for line in output.splitlines()]
     unreadable = "\n".join(filter(_UNREADABLE.search, lines))
     refused = "\n".join(filter(_READ_ONLY.search, lines))
@@ -50,6 +56,8 @@ def likely_cause(exit_code: int, output: str, plan: Plan, ignored: Callable[[], 
         return f"{path.name} {IGNORED}"
     if re.search(r"\.git\b|/inputs/|\.apodex", refused):
         return f"That path {PROTECTED}"
+    if refused and access.only is not None:
+        return f"{assigned(access.only)} Write to a file in place: it cannot be moved or replaced."
     if refused:
         return (
             "The jail allows writes only in /workspace, /outputs, /tmp and ~, and not to installed packages, "

@@ -130,7 +130,7 @@ class Jail:
             output = Excerpt(KEPT_BYTES)
         if code and not note:
             with _preparing():
-                note = likely_cause(code, output.text(), plan, self._planner.ignored)
+                note = likely_cause(code, output.text(), plan, access, self._planner.ignored)
         note = " ".join(filter(None, (note, put_right(undone)))) or None
         exit_code = _TIMED_OUT if code is None else code
         return CommandResult(
@@ -150,11 +150,7 @@ class Jail:
 
     async def write(self, path: str, data: bytes, *, expected: bytes | None, access: Access) -> None:
         """Replace a file in one step, if it still holds `expected`; None means that it must not exist."""
-        digest = "" if expected is None else hashlib.sha256(expected).hexdigest()
-        roots = map(str, (self._planner.workspace_mount, OUTPUTS, TMP))
-        writing = asyncio.create_task(
-            self._operate(access, "write", path, str(len(data)), digest, *roots, stdin=data)
-        )
+        writing = asyncio.create_task(self._write(path, data, expected, access))
         try:
             await asyncio.shield(writing)
         except asyncio.CancelledError:
@@ -162,6 +158,15 @@ class Jail:
             with suppress(FileError, JailError):
                 await writing
             raise
+
+    async def _write(self, path: str, data: bytes, expected: bytes | None, access: Access) -> None:
+        planner = self._planner
+        with planner.room_for(access) as made:
+            if expected is None and path in (access.only or ()) and planner.on_host(path) in made:
+                expected = b""
+            digest = "" if expected is None else hashlib.sha256(expected).hexdigest()
+            roots = map(str, (planner.workspace_mount, OUTPUTS, TMP))
+            await self._operate(access, "write", path, str(len(data)), digest, *roots, stdin=data)
 
     async def _operate(
         self, access: Access, verb: str, path: str, *args: str, stdin: bytes = b""

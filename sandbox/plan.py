@@ -71,6 +71,8 @@ class Access:
     """Cannot be changed, removed or moved, not even by renaming a parent."""
     thawed: tuple[str, ...] = ()
     """Writable, although inside a frozen path."""
+    only: tuple[str, ...] | None = None
+    """Everything else is read-only too. These need not exist yet; one that ends in a slash is a folder."""
 
 
 @dataclass(frozen=True)

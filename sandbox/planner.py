@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from sandbox.errors import JailError
 from sandbox.guards import Rule, guard
 from sandbox.hostpaths import is_taken, links_to, nearest_reachable, real, within
 from sandbox.ignored import IGNORE_FILE, ignore_files
+from sandbox.placeholders import placeholders
 from sandbox.plan import HOME, INPUTS, OUTPUTS, TMP, WORKSPACE, Access, Bind, Blank, Layout, Link, Mount, Plan
 from sandbox.planted import Sentry
 from sandbox.repository import find_repository
@@ -76,17 +77,21 @@ class Planner:
         if access.read_only:
             yield self._draw(access, self._rules(access, ignored)), []
             return
-        frozen = [*map(self._on_host, access.frozen)]
+        frozen = [*map(self.on_host, access.frozen)]
         data = [view.source for view in self._data]
         named = (*frozen, *ignored, *self._protected, *self._state_folders)
         hops = (link.target for path in named if os.path.islink(path) for link in links_to(path))
         links = [link for link in hops if within(link, data)]
-        with missing_caches(frozen) as caches:
+        with missing_caches(frozen) as caches, self.room_for(access):
             rules = self._rules(access, ignored, caches)
             guarded = [path for path, rule in rules.items() if rule in (Rule.FROZEN, Rule.HIDDEN)]
             plan = self._draw(access, {link.parent: Rule.PINNED for link in links} | rules)
             with self._sentry.watching(guarded, links) as undone:
                 yield plan, undone
+
+    def room_for(self, access: Access) -> AbstractContextManager[list[Path]]:
+        """Makes the assigned paths that are missing, for as long as a call lasts."""
+        return placeholders(self._assigned(access))
 
     def ignored(self) -> list[Path]:
         return [path for file in self._ignore_files for path in file.paths()]
@@ -96,7 +101,7 @@ class Planner:
         path = WORKSPACE / jail_path
         if not within(Path(os.path.normpath(path)), (WORKSPACE, OUTPUTS)):
             return None
-        named = self._on_host(str(path))
+        named = self.on_host(str(path))
         host = real(named)
         listed = any(file.lists(each) for file in self._ignore_files for each in (named, host))
         if listed or within(host, self.ignored()):
@@ -108,7 +113,9 @@ class Planner:
         protected = within(host, (real(each) for each in self._protected if os.path.lexists(each)))
         if state or protected or ".git" in map(str.lower, inner):
             return causes.PROTECTED
-        frozen, thawed = ([*map(self._on_host, paths)] for paths in (access.frozen, access.thawed))
+        if access.only is not None and not within(host, map(self.on_host, access.only)):
+            return f"is read-only. {causes.assigned(access.only)}"
+        frozen, thawed = ([*map(self.on_host, paths)] for paths in (access.frozen, access.thawed))
         return causes.FROZEN if within(host, frozen) and not within(host, thawed) else None
 
     def _draw(self, access: Access, rules: dict[Path, Rule]) -> Plan:
@@ -133,14 +140,20 @@ class Planner:
             if within(real(given), ignored):
                 raise JailError(f"The input {given} is listed in {IGNORE_FILE}. Take it off, or use a copy.")
         protected = [real(path) for path in self._protected]
-        frozen = {real(self._on_host(path)) for path in access.frozen}
+        frozen = {real(self.on_host(path)) for path in access.frozen}
         thawed = [
             path
-            for path in (*map(self._on_host, access.thawed), *caches)
+            for path in (*map(self.on_host, access.thawed), *caches)
             if real(path) == path and not frozen.isdisjoint(path.parents) and not within(path, protected)
         ]
         state = [real(path) for path in self._state_folders if path.parent in real(path).parents]
         rules = dict.fromkeys(data, Rule.PINNED) | dict.fromkeys(thawed, Rule.WRITABLE)
+        if access.only is not None:
+            assigned = self._assigned(access)
+            rules = dict.fromkeys(data, Rule.FROZEN)
+            # The default outputs folder lies in the workspace only on the host.
+            inner = (path for path in (*data, *thawed) if within(path, assigned) and not within(path, state))
+            rules |= dict.fromkeys((*assigned, *inner), Rule.WRITABLE)
         rules |= dict.fromkeys((*frozen, *protected), Rule.FROZEN)
         rules |= dict.fromkeys((*self._hidden, *state, *host_sockets()), Rule.HIDDEN)
         rules |= dict.fromkeys((path for path in ignored if not os.path.islink(path)), Rule.HIDDEN)
@@ -148,6 +161,17 @@ class Planner:
         closed = {folder for path in rules if (folder := nearest_reachable(path)) != path}
         rules |= dict.fromkeys((folder for folder in closed if within(folder, data)), Rule.HIDDEN)
         return {path: rule for path, rule in rules.items() if os.path.exists(path)}
+
+    def _assigned(self, access: Access) -> dict[Path, bool]:
+        """Each with whether it is a folder. Assigning a path lifts no guard, and opens no link's target."""
+        unlimited = replace(access, only=None)
+        return {
+            path: name.endswith("/")
+            for name in access.only or ()
+            if real(path := self.on_host(name)) == path
+            and not within(path, self._hidden)
+            and not self.refusal(name, unlimited)
+        }
 
     def _settle_in_tmp(self, mounts: dict[Path, Mount]) -> None:
         """Host paths under /tmp land in a folder that commands write to, where no symlink can be trusted."""
@@ -195,7 +219,7 @@ class Planner:
         workspace = self.layout.workspace
         return WORKSPACE / path.relative_to(workspace) if path.is_relative_to(workspace) else path
 
-    def _on_host(self, jail_path: str) -> Path:
+    def on_host(self, jail_path: str) -> Path:
         path = Path(os.path.normpath(jail_path))
         for target, source in ((WORKSPACE, self.layout.workspace), (OUTPUTS, self.layout.outputs)):
             if path.is_relative_to(target):
