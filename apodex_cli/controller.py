@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from apodex_cli import launch, trust
+from apodex_cli.agent.actor import Outfit
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
@@ -16,7 +17,7 @@ from apodex_cli.jailing import open_workbench
 from apodex_cli.launch import Invocation
 from apodex_cli.model import open_model
 from apodex_cli.session import history, retention
-from apodex_cli.session.events import Checked, Named, Rewound, Task
+from apodex_cli.session.events import Checked, Mode, Named, Rewound, Task
 from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.settings import Settings
@@ -136,6 +137,7 @@ class Controller:
             "endpoint": self.settings.endpoint,
             "check": self.settings.check,
             "require": self.settings.require,
+            "mode": self.settings.mode,
         }
         inputs = tuple(map(Path, self.session.opened.inputs))
         await self.switch(
@@ -178,6 +180,9 @@ class Controller:
     async def use_model(self, name: str) -> None:
         await self._reopen(self.settings.model_copy(update={"model": name}), self.session.opened.inputs)
 
+    async def use_mode(self, mode: Mode) -> None:
+        await self._reopen(self.settings.model_copy(update={"mode": mode}), self.session.opened.inputs)
+
     async def _commands(self) -> Sequence[str]:
         workspace = self.session.workspace
         return self.settings.check or await trust.project_checks(workspace, self._front.approve, self.auto)
@@ -199,13 +204,12 @@ class Controller:
         if not self._serves(settings):
             await self._close_model()
         self.settings = settings
-        self.session.opened = self.session.opened.model_copy(update={"inputs": inputs})
+        self.session.opened = self.session.opened.model_copy(update={"inputs": inputs, "mode": settings.mode})
 
     def _serves(self, settings: Settings) -> bool:
-        return settings.endpoint == self.settings.endpoint and settings.model in (
-            self.settings.model,
-            self._reference,
-        )
+        now = self.settings
+        same = settings.endpoint == now.endpoint and settings.model in (now.model, self._reference)
+        return same and bool(settings.endpoint or settings.sequences == now.sequences)
 
     async def _open_runner(self) -> Runner:
         session, settings = self.session, self.settings
@@ -215,9 +219,11 @@ class Controller:
         await retention.sweep(session.workspace, limits)
         tools = await offered_tools(bench)
         if not self.model:
-            self.model, self._reference = await open_model(settings, self._front.on_progress)
+            self.model, self._reference = await open_model(
+                settings, self._front.on_progress, settings.sequences
+            )
         session.opened = session.opened.model_copy(update={"model": self._reference})
-        return Runner(session, bench, self.model, tools, settings)
+        return Runner(session, bench, Outfit(self.model, tools, settings), self.invocation.advice)
 
     async def _close_runner(self) -> None:
         opening, self._opening = self._opening, None

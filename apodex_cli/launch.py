@@ -37,6 +37,8 @@ class Invocation:
     """Host paths that the jail never shows."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Set in the jail, beside those that --env names."""
+    advice: str = ""
+    """The repair note of a process review."""
 
 
 def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, Settings]:
@@ -59,12 +61,13 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
         if invocation.outputs and invocation.outputs.resolve() != outputs:
             raise UsageError(f"A session keeps its outputs folder, and this one's is {outputs}.")
         earlier = [Path(path) for path in stored.opened.inputs]
-        if invocation.piped is not None or _kept_pipe(workspace, session_id).exists():
+        if invocation.piped is not None or kept_pipe(workspace, session_id).exists():
             earlier = [path for path in earlier if path.name != piped.NAME]
         inputs = list(dict.fromkeys([*filter(Path.exists, earlier), *inputs]))
         for path in set(earlier) - set(inputs):
             listener(Notice(text=f"The input {path} is gone."))
         remembered |= {"check": stored.opened.checks, "require": stored.opened.required}
+        remembered |= {"mode": stored.opened.mode, "review": stored.opened.review}
         if not invocation.flags.keys() & {"model", "endpoint"}:
             remembered |= {"model": stored.opened.model, "endpoint": stored.opened.endpoint}
     else:
@@ -85,7 +88,7 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
     if not stored or "require" in invocation.flags:
         required = tuple(required_in_jail(path, workspace, outputs) for path in chosen.require)
         chosen = chosen.model_copy(update={"require": required})
-    kept = _kept_pipe(workspace, session_id)
+    kept = kept_pipe(workspace, session_id)
     shown = piped.copy_for_jail() if invocation.piped is not None or kept.exists() else None
     opened = Opened(
         interactive=invocation.interactive,
@@ -95,6 +98,8 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
         outputs=str(outputs),
         checks=chosen.check,
         required=chosen.require,
+        mode=chosen.mode,
+        review=chosen.review,
     )
     with ExitStack() as unless_ready:
         session = unless_ready.enter_context(Session(session_id, workspace, opened, listener))
@@ -108,7 +113,7 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
     return session, chosen
 
 
-def _kept_pipe(workspace: Path, session_id: str) -> Path:
+def kept_pipe(workspace: Path, session_id: str) -> Path:
     """In the session's scratch folder, and so deleted with it, but in no part that the jail shows."""
     return folders.workspace_state(workspace) / "scratch" / session_id / piped.NAME
 

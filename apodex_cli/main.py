@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from apodex_cli.commands import bench, completion, doctor, eval, history, jail, models, run
+from apodex_cli.commands import bench, completion, doctor, eval, history, jail, models, review, run
 
 subcommands = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 subcommands.command("sessions")(history.list_sessions)
@@ -14,6 +14,7 @@ subcommands.command("diff")(history.diff)
 subcommands.command("revert")(history.revert)
 subcommands.command("commit")(history.commit)
 subcommands.command("purge")(history.purge)
+subcommands.command("review")(review.review)
 subcommands.command("doctor")(doctor.doctor)
 subcommands.command("bench")(bench.bench)
 subcommands.command("completion")(completion.completion)

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from apodex_cli import folders
+from apodex_cli.session.events import Mode
 from apodex_cli.status import UsageError
 from apodex_cli.text import decode
 
@@ -41,6 +42,20 @@ class Preferences(BaseModel):
     restarts: bool | None = None
     thinking: bool | None = None
     thinking_tokens: PositiveInt | None = None
+    mode: Mode = "react"
+    review: bool | None = None
+    workers: int = Field(3, ge=1, le=16)
+    worker_turns: PositiveInt = 20
+    worker_tokens: PositiveInt = 40_000
+
+    @property
+    def reviews(self) -> bool:
+        return self.mode == "agent_team" if self.review is None else self.review
+
+    @property
+    def sequences(self) -> int:
+        """How many conversations a local model must hold at once."""
+        return self.workers if self.mode == "agent_team" else 1
 
 
 class Settings(Preferences):

@@ -120,6 +120,11 @@ def _refusal(name: str, model: Footprint, plan: Plan, memory: Memory, wishes: Wi
         ways.insert(0, f"free {gb(max(plan.in_memory - budget, GB // 10))} by closing other programs")
     if _leanest(model, memory, wishes, _WINDOW_STEP).in_memory <= budget:
         ways.insert(0, f"set context below {plan.window}")
+    if (
+        wishes.sequences > 1
+        and _leanest(model, memory, replace(wishes, sequences=1), plan.window).in_memory <= budget
+    ):
+        ways.insert(0, f"run fewer than {wishes.sequences} workers or trials at once")
     on_gpu = f", less {gb(plan.on_gpu)} on the GPU" if plan.on_gpu else ""
     way = ", or ".join(ways)
     return DoesNotFit(

@@ -11,7 +11,8 @@ from dataclasses import replace
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.integrity.jobs import jobs
-from apodex_cli.session.events import Notice
+from apodex_cli.session import history
+from apodex_cli.session.events import Notice, Task
 from apodex_cli.tools.clipping import clip
 from inference.conversation import Reply, Request, ToolCall
 
@@ -51,12 +52,10 @@ class Afresh:
         """The reply has no call if the code could not be used."""
         log = self._dialogue.log
         log.append(Notice(text=f"Writing {subject} afresh."))
-        text = prompt(
-            template,
-            task=jobs(log.events)[-1].words.strip(),
-            failures=self._failures[-_REMEMBERED:],
-            **values,
-        )
+        task = jobs(log.events)[-1].words.strip()
+        if (begun := history.last(log.events, Task)) and begun.advice:
+            task += f"\n\n{prompt('advice', advice=begun.advice)}"
+        text = prompt(template, task=task, failures=self._failures[-_REMEMBERED:], **values)
         written = await self._dialogue.consult(
             text, replace(request, form=None), lambda speech: bool(_FENCED.search(speech))
         )

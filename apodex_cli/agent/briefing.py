@@ -7,6 +7,8 @@ task and the failing checks point to, and the checks' output.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from apodex_cli.agent import intent
 from apodex_cli.agent.checks import Checks
@@ -32,22 +34,45 @@ _NAME = re.compile(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*|[A-Z]{4,}|\w+(?=\())")
 _MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)'"]))""")
 
 
-async def briefing(
-    task: str,
-    bench: Workbench,
-    checks: Checks,
-    orientation: str,
-    inputs: Sequence[str],
-    room: int,
-    *,
-    insist: bool,
-) -> str:
-    if earlier := _unheard(bench):
-        task = prompt("unheard", earlier=earlier, task=task)
-    shown = await _attached(task, bench, room)
+@dataclass(frozen=True)
+class Order:
+    task: str
+    opening: str
+    """What comes before the task's own files."""
+    inputs: Sequence[str] = ()
+    """Those that the model has not been told of."""
+    follow_up: bool = False
+    """Whether it was typed at the prompt after an earlier answer."""
+    role: Literal["alone", "worker", "coordinator"] = "alone"
+    reads: Sequence[str] = ()
+    """A worker's files."""
+    request: str = ""
+    """The one that a worker's task is a part of."""
+    cites: bool = False
+    """Whether to ask for an answer that a review can follow."""
+
+    @property
+    def gist(self) -> str:
+        """The words that tell what kind of task it is, without the names of other workers' files."""
+        return f"{PATH.sub('', self.request)}\n{self.task}" if self.request else self.task
+
+
+@dataclass(frozen=True)
+class Briefing:
+    text: str
+    suffices: bool
+    """Whether the model now has, whole, all that it was told to read."""
+
+
+async def briefing(order: Order, bench: Workbench, checks: Checks, room: int) -> Briefing:
+    task = unheard(order.task, bench) if order.role == "alone" else order.task
+    mentions = [quoted or bare for quoted, bare in _MENTION.findall(task)] if order.role == "alone" else []
+    shown, whole = await _attached(mentions or order.reads, bench, room, mentioned=bool(mentions))
     left = min(room, _MOST_CHARACTERS) - sum(map(len, shown.values()))
+    # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
+    leading = task if order.role != "coordinator" or checks.failing else ""
     omitted = []
-    for file in await pointed_to(task, checks.failing, bench):
+    for file in await pointed_to(leading, checks.failing, bench):
         if file.name in shown or bench.seen.files.get(file.path) == Sight(file.data):
             continue
         if len(shown) < _MOST_FILES and len(file.text) <= left:
@@ -55,45 +80,55 @@ async def briefing(
             left -= len(file.text)
         elif len(shown) < _MOST_FILES and left > _LEAST_EXCERPT and (line := _line_about(task, file)):
             shown[file.name] = page(bench, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
-            left -= len(shown[file.name])
+            left, whole = left - len(shown[file.name]), False
         else:
             omitted.append(file.name)
-    return prompt(
+    begun = history.last(bench.ledger.log.events, Task)
+    text = prompt(
         "briefing",
         task=task,
         reverted=_reverted(bench),
-        orientation=orientation,
-        inputs=inputs,
+        orientation=order.opening,
+        inputs=order.inputs,
         files=shown.items(),
         omitted=omitted,
         failing=checks.failing,
         required=checks.required,
         planning=bench.read_only,
-        insist=insist,
-        mends=intent.mends(task),
+        insist=bool(checks.failing) and not order.follow_up,
+        mends=intent.mends(order.gist if order.request else task),
+        advice=begun and begun.advice,
+        cites=order.cites,
     )
+    whole = whole and bool(shown) and not omitted and set(order.inputs) <= shown.keys()
+    return Briefing(text, whole or order.role == "coordinator")
 
 
-async def _attached(task: str, bench: Workbench, room: int) -> dict[str, str]:
-    """What the user named as @path, or @"a path". Each gets an equal share, and says where it was cut."""
-    paths = list(dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(task)))
-    shown = {}
+async def _attached(
+    named: Sequence[str], bench: Workbench, room: int, *, mentioned: bool
+) -> tuple[dict[str, str], bool]:
+    """Each gets an equal share, and says where it was cut. With them comes whether all are there, whole.
+
+    The user hears what became of a file that they `mentioned`, as @path or @"a path".
+    """
+    paths = list(dict.fromkeys(named))
+    shown, notices = {}, []
     for path in paths[:_LISTED]:
         try:
             seen = await ReadFile(path=path).run(bench, room // len(paths))
         except MissingFile:
             # Decorators and user names start with @ too.
             if PATH.fullmatch(path):
-                bench.ledger.log.append(Notice(text=f"@{path} is not a file, so it stays plain text."))
+                notices.append(f"@{path} is not a file, so it stays plain text.")
         except (FileError, ToolError) as error:
-            bench.ledger.log.append(Notice(text=f"@{path} is left out. {error}"))
+            notices.append(f"@{path} is left out. {error}")
         else:
             shown[path.removeprefix("/workspace/")] = seen.text
             if seen.partial:
-                bench.ledger.log.append(
-                    Notice(text=f"Only the start of @{path} fits. The model can read on.")
-                )
-    return shown
+                notices.append(f"Only the start of @{path} fits. The model can read on.")
+    for notice in notices if mentioned else ():
+        bench.ledger.log.append(Notice(text=notice))
+    return shown, len(shown) == len(paths) and not notices
 
 
 def _line_about(task: str, file: TextFile) -> int | None:
@@ -106,12 +141,13 @@ def _line_about(task: str, file: TextFile) -> int | None:
     return max(sorted(scores), key=scores.__getitem__, default=None)
 
 
-def _unheard(bench: Workbench) -> str:
-    """Tasks that were stopped during their first checks or a compaction, and so never reached the model."""
+def unheard(task: str, bench: Workbench) -> str:
+    """Adds the tasks that were stopped in their first checks or a compaction, before the model saw them."""
     branch = history.branch(bench.ledger.log.events)
     heard = max((event.id for event in branch if isinstance(event, history.Spoken)), default=-1)
     tasks = [event.text for event in branch if isinstance(event, Task) and event.id > heard]
-    return "\n\n".join(text for text in tasks if text != tasks[-1] and not text.startswith("!"))
+    earlier = "\n\n".join(text for text in tasks if text != tasks[-1] and not text.startswith("!"))
+    return prompt("unheard", earlier=earlier, task=task) if earlier else task
 
 
 def _reverted(bench: Workbench) -> list[str]:

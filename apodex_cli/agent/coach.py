@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from apodex_cli.agent import intent
+from apodex_cli.agent import intent, tactics
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.leads import Leads
@@ -24,6 +26,17 @@ _EDITORS = {spec.name for spec in EDITING}
 _TRIES_AT_AN_ORDER = 4
 
 
+@dataclass(frozen=True)
+class Handling:
+    strict: bool
+    """For a small model, which describes work unless it is made to do it. The rest applies only then."""
+    order: Literal["edit", "action"] | None
+    dictated: Sequence[str]
+    """Files that its first replies must write, one each."""
+    terse: bool
+    """Whether the task is over as soon as its checks pass, without a closing word."""
+
+
 class Coach:
     def __init__(
         self,
@@ -32,14 +45,9 @@ class Coach:
         search: Search,
         leads: Leads,
         confirm: Callable[[], Awaitable[None]] | None,
-        *,
-        task: str,
-        strict: bool,
+        handling: Handling,
     ) -> None:
-        """With `confirm`, the task may be a mere question, so the user is asked before any pushing.
-
-        `strict` is for a small model, which describes work unless it is made to do it.
-        """
+        """With `confirm`, the task may be a mere question, so the user is asked before any pushing."""
         self._dialogue = dialogue
         self._checks = checks
         self._search = search
@@ -47,10 +55,12 @@ class Coach:
         self._confirm = confirm
         self._form = None if confirm else search.begin()
         self._stumbles = 0
-        self._strict = self._may_remind = strict
+        self._strict = self._may_remind = handling.strict
+        self._dictated = list(handling.dictated)
+        self._terse = handling.terse
         self._owed = 0
         """How many more replies must be calls, unless one carries out the order first."""
-        if strict and not self._form and (order := intent.ordered(task)):
+        if self._strict and not (self._form or self._dictated) and (order := handling.order):
             self._form = RequiredCall(0, (*EDITING, ReadFile.spec()) if order == "edit" else None)
             self._owed = _TRIES_AT_AN_ORDER if order == "edit" else 1
         self._made: set[tuple[str, str]] = set()
@@ -60,7 +70,8 @@ class Coach:
 
     async def reply(self, max_tokens: int) -> Reply:
         self._repeats = False
-        return await self._search.reply(max_tokens, self._form)
+        form = tactics.writing(self._dictated.pop(0)) if self._dictated else self._form
+        return await self._search.reply(max_tokens, form)
 
     async def objection(self, call: ToolCall) -> Observation | None:
         """What a call gets in place of being run."""
@@ -84,6 +95,7 @@ class Coach:
             await self._stumble("Its reply broke off, or could not be used.")
         elif reply.calls:
             await self._after_calls(reply.calls, observations)
+            return self._terse and any(seen.changed for seen in observations) and await self._is_delivered()
         elif self._may_remind and intent.announces(reply.text):
             self._dialogue.say(prompt("announced"))
             self._form, self._may_remind = RequiredCall(preamble_tokens=0), False
@@ -102,11 +114,20 @@ class Coach:
     def heard_user(self) -> None:
         """Going back must never erase what the user said."""
         self._search.start_here()
-        self._form, self._stumbles, self._owed = None, 0, 0
+        self._form, self._stumbles, self._owed, self._dictated = None, 0, 0, []
 
     def compacted(self) -> None:
         self._search.start_here()
         self._form = RequiredCall() if self._form else None
+
+    async def _is_delivered(self) -> bool:
+        checks = self._checks
+        if self._dictated or checks.failing or not (checks.commands or checks.required):
+            return False
+        await checks.run(patiently=True)
+        if checks.failing:
+            await self._report_checks()
+        return not checks.failing
 
     async def _after_calls(self, calls: Sequence[ToolCall], observations: Sequence[Observation]) -> None:
         made = {

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.team.reports import digest
 from apodex_cli.session import history
 from apodex_cli.session.events import (
     Called,
@@ -17,6 +18,7 @@ from apodex_cli.session.events import (
     Message,
     Notice,
     Observed,
+    Posted,
     Replied,
     Task,
 )
@@ -104,6 +106,7 @@ class Compactor:
             "task": current.text if opened else None,
             "steering": _requests([event for event in since if event not in kept]),
             "changed": clip(", ".join(change.path.removeprefix("/workspace/") for change in changes), 600),
+            "reports": _fitted(_reports(history.since(ledger.log.events, current.id)), window // 2),
             "calls": _calls(since)[-_RECENT:],
             "failing": [check.command for check in checks.values() if not check.passed],
             "planning": self._bench.read_only,
@@ -128,6 +131,13 @@ def _fitted(requests: Sequence[str], room: int) -> list[str]:
         fitted.insert(0, clip(text, max(room, 200)))
         room -= len(fitted[0])
     return fitted
+
+
+def _reports(events: Sequence[Event]) -> list[str]:
+    cards = posted.cards if (posted := history.last(events, Posted)) else ()
+    return [
+        digest(card, lambda text: len(text) // 4) for card in cards if card.state in ("completed", "blocked")
+    ]
 
 
 def _calls(events: Sequence[Event]) -> list[str]:

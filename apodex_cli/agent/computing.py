@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent import intent
 from apodex_cli.agent.afresh import Afresh
+from apodex_cli.agent.briefing import Order
 from apodex_cli.documents import analysis, kinds
 from apodex_cli.integrity.source import is_code
 from apodex_cli.tools.listing import project_files
@@ -46,23 +47,23 @@ class Computation:
         return [{"command": f"{self.python} - <<'{end}'\n{code.rstrip()}\n{end}"}]
 
 
-async def computation(task: str, required: Sequence[str], bench: Workbench) -> Computation | None:
+async def computation(order: Order, required: Sequence[str], bench: Workbench) -> Computation | None:
     """None unless the task asks for figures from data that it names, or that came as an input.
 
     A task that names a program is about that program, which a script of our own must not stand in for.
     """
+    task = order.gist
     if not required or not intent.computes(task):
         return None
     words = intent.words(task)
     if any(map(is_code, words)):
         return None
-    named = [name for name in await project_files(bench) if words & set(PurePosixPath(name).parts)]
+    named = [path.removeprefix("/workspace/") for path in order.reads]
+    if order.role != "worker":
+        named = [name for name in await project_files(bench) if words & set(PurePosixPath(name).parts)]
+        named += await input_files(bench)
     wanted = {PurePosixPath(path).name for path in required}
-    files = [
-        name
-        for name in (*named, *await input_files(bench))
-        if kinds.suffix(name) in _DATA and PurePosixPath(name).name not in wanted
-    ]
+    files = [name for name in named if kinds.suffix(name) in _DATA and PurePosixPath(name).name not in wanted]
     if not files or len(files) > _MOST_NAMED:
         return None
     found = await bench.look(

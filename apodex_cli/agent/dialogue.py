@@ -47,7 +47,7 @@ class Dialogue:
         self.log = log
         self.window = model.window
         self._model = model
-        first_day = date.fromtimestamp(log.events[0].time) if log.events else None
+        first_day = date.fromtimestamp(log.file.events[0].time) if log.file.events else None
         self._conversation = model.start(system, tools, thinking=thinking, today=first_day)
         self._thinking = thinking
         self._consultant: Conversation | None = None

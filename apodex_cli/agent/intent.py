@@ -27,6 +27,11 @@ _FIGURES = re.compile(
 _FAULT = re.compile(
     r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|(?:tests?|checks?) pass)\b", re.IGNORECASE
 )
+_CARRY_ON = re.compile(r"(?:please )?(?:carry on|go on|continue|resume)(?: with the task)?\W*", re.IGNORECASE)
+
+
+def carries_on(task: str) -> bool:
+    return bool(_CARRY_ON.fullmatch(task.strip()))
 
 
 def words(task: str) -> set[str]:

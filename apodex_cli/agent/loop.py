@@ -36,9 +36,13 @@ class Loop:
             self.budget.spend(reply.usage)
             observations = [await self._act(call) for call in reply.calls]
             if await self.coach.accepts(reply, observations) and not self.steering:
-                return reply.text
+                return "" if reply.calls else reply.text
 
     async def _act(self, call: ToolCall) -> Observation:
+        async with self.bench.floor:
+            return await self._run(call)
+
+    async def _run(self, call: ToolCall) -> Observation:
         log = self.dialogue.log
         log.append(Called(call_id=call.id, name=call.name, arguments=dict(call.arguments)))
         observation = await self.coach.objection(call) or await run_call(

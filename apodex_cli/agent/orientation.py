@@ -23,7 +23,7 @@ _FOLDERS = 25
 _TOP_FILES = 15
 
 
-async def orientation(bench: Workbench, window: int) -> str:
+async def orientation(bench: Workbench, window: int, *, previews: bool = True) -> str:
     instructions = await _instructions(bench, min(_MOST_INSTRUCTIONS, window // 3))
     names = await project_files(bench)
     documents = await _documents(bench, names, min(_MOST_DOCUMENTS, window // 2))
@@ -38,7 +38,7 @@ async def orientation(bench: Workbench, window: int) -> str:
         count=len(names),
         map=project_map(names),
         analysis=analysis.COMMAND if analyst else "",
-        documents=documents,
+        documents=documents if previews else Preview(),
     )
 
 

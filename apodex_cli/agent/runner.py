@@ -1,65 +1,40 @@
-"""Runs a session's tasks: puts the loop and its policies together, and names how each task ended."""
+"""Runs a session's tasks, alone or with a team, and names how each one ended."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 
-from apodex_cli.agent.briefing import briefing
+from apodex_cli.agent.actor import Actor, Outfit
+from apodex_cli.agent.briefing import Order
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.coach import Coach
-from apodex_cli.agent.compaction import Compactor
-from apodex_cli.agent.computing import computation
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.leads import Leads
-from apodex_cli.agent.loop import Loop
 from apodex_cli.agent.orientation import news, orientation
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.search import Search
-from apodex_cli.agent.tactics import Style
+from apodex_cli.agent.review.delivery import Refuted, reviewed_answer
+from apodex_cli.agent.review.review import Review
+from apodex_cli.agent.team.team import Team
 from apodex_cli.failures import as_stop
 from apodex_cli.session import history
 from apodex_cli.session.events import Ended, Replied, Rewound, Task
 from apodex_cli.session.session import Session
-from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.seen import Seen
-from apodex_cli.tools.tool import Tool
 from apodex_cli.tools.workbench import Workbench
-from inference.conversation import Model, Usage
-
-_SMALL_MODEL = 4e9
-_ATTEMPTS, _QUICK_ATTEMPTS = 12, 24
+from inference.conversation import Usage
 
 
 class Runner:
-    def __init__(
-        self,
-        session: Session,
-        bench: Workbench,
-        model: Model,
-        tools: Sequence[type[Tool]],
-        settings: Settings,
-    ) -> None:
+    def __init__(self, session: Session, bench: Workbench, outfit: Outfit, advice: str = "") -> None:
         self.bench = bench
         self._session = session
-        self._tools = tools
-        self._settings = settings
-        small = model.parameters is not None and model.parameters < _SMALL_MODEL
-        restarts = small if settings.restarts is None else settings.restarts
-        self._search: Search | None = None
-        self._style = Style(
-            settings.attempts or (_QUICK_ATTEMPTS if restarts else _ATTEMPTS),
-            restarts=restarts,
-            seed=settings.seed,
-            thinking_tokens=settings.thinking_tokens,
-        )
-        system = prompt("system", network=settings.allow_net)
-        self.dialogue = Dialogue(
-            session.log, model, system, [tool.spec() for tool in tools], settings.thinking
-        )
-        self._compactor = Compactor(self.dialogue, bench, self._orientation)
+        self._outfit = outfit
+        self._settings = outfit.settings
+        self._advice = advice
+        self._actor = Actor(bench, outfit)
+        self.dialogue = self._actor.dialogue
+        self._clock: asyncio.Timeout | None = None
 
     async def run(
         self, task: str, commands: Sequence[str], steering: list[str], *, planning: bool, timed: bool
@@ -83,7 +58,7 @@ class Runner:
 
     async def compact(self) -> None:
         self.dialogue.close_calls()
-        await self._compactor.compact()
+        await self._actor.compactor.compact()
 
     def close(self) -> None:
         self.dialogue.close()
@@ -96,77 +71,74 @@ class Runner:
         self._session.begin()
         self.dialogue.close_calls()
         previous = history.last(log.events, Task)
-        since = log.events[previous.id if previous else 0 :]
+        since = history.since(log.events, previous.id if previous else 0)
         if any(isinstance(event, Rewound) and event.by_user for event in since):
             self.bench.seen = Seen()
-        started = log.append(Task(text=text, planning=self.bench.read_only))
-        stop, answer, self._search = None, "", None
+        started = log.append(Task(text=text, planning=self.bench.read_only, advice=self._advice))
+        stop: Stop | None = None
+        answer = ""
         try:
-            async with asyncio.timeout(settings.timeout if timed else None):
+            async with asyncio.timeout(settings.timeout if timed else None) as self._clock:
                 answer = await work()
-        except TimeoutError:
-            stop = Stop(Status.BUDGET, f"Stopped after {settings.timeout:g} seconds (--timeout).")
+        except Refuted as refuted:
+            stop, answer = refuted, "" if settings.output_schema else refuted.answer
+        except (Exception, asyncio.CancelledError) as failure:
+            stop = self._explain(failure)
+        try:
+            await self._actor.end(unfinished=bool(stop and stop.status in (Status.BUDGET, Status.UNVERIFIED)))
         except (Exception, asyncio.CancelledError) as failure:
             stop = as_stop(failure)
-        self.dialogue.close_calls()
-        if stop and stop.status in (Status.BUDGET, Status.UNVERIFIED):
-            stop = await self._settle() or stop
         log.append(Ended(status=stop.status if stop else Status.DONE, error=str(stop) if stop else None))
-        usage = sum(
-            (event.usage for event in log.events[started.id :] if isinstance(event, Replied)), Usage()
-        )
+        everyones = history.since(log.file.events, started.id)
+        usage = sum((event.usage for event in everyones if isinstance(event, Replied)), Usage())
         steps = [each.step for each in history.work_by_task(log.events)[-1].steps if each.kind != "check"]
         return Outcome(
             stop, answer, checks.results, usage, len(self._session.ledger.checkpoints.changes(steps))
         )
 
-    async def _settle(self) -> Stop | None:
-        try:
-            if self._search:
-                await self._search.settle()
-        except (Exception, asyncio.CancelledError) as failure:
-            return as_stop(failure)
-        return None
+    def _explain(self, failure: BaseException) -> Stop:
+        if self._clock and self._clock.expired():
+            return Stop(Status.BUDGET, f"Stopped after {self._settings.timeout:g} seconds (--timeout).")
+        return as_stop(failure)
 
     async def _work(self, task: str, checks: Checks, steering: list[str]) -> str:
-        settings, dialogue, bench = self._settings, self.dialogue, self.bench
-        await checks.run_commands()
-        await self._compactor.make_room()
-        # At the prompt, a later message may be a question, which must be free to get an answer.
-        follow_up = self._session.opened.interactive and history.last(dialogue.log.events, Replied)
-        confirm = (lambda: bench.ask_to_go_on(checks.failing[0].command)) if follow_up else None
-        dialogue.say(
-            await briefing(
-                task,
-                bench,
-                checks,
-                await self._opening(),
-                self._session.unannounced_inputs(),
-                dialogue.room,
-                insist=bool(checks.failing) and not follow_up,
-            )
-        )
-        strict = self._style.restarts and not bench.read_only
-        job = await computation(task, checks.required, bench) if strict and not follow_up else None
-        if job:
-            await checks.run()
-        self._search = Search(dialogue, bench, checks, self._style, task, job, network=settings.allow_net)
-        coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, task=task, strict=strict)
+        settings, actor, bench = self._settings, self._actor, self.bench
         budget = Budget(settings.max_turns, settings.max_tokens, settings.budget_tokens)
-        answer = await Loop(dialogue, bench, self._tools, coach, budget, self._compactor, steering).work()
+        await checks.run_commands()
+        await actor.compactor.make_room()
+        follow_up = self._session.opened.interactive and history.last(self.dialogue.log.events, Replied)
+        reviewed = settings.reviews and not bench.read_only
+        order = Order(
+            task,
+            await self._opening(),
+            self._session.unannounced_inputs(),
+            follow_up=bool(follow_up),
+            cites=reviewed and not self._outfit.small,
+        )
+        with closing(Review(bench, self._outfit, budget)) as review:
+            team = Team(actor, self._outfit, checks, budget, review if reviewed else None)
+            if (
+                settings.mode == "agent_team"
+                and not bench.read_only
+                and await team.work(order, steering, self._explain)
+            ):
+                await checks.run_commands()
+                order = team.last_part(order)
+            loop = await actor.begin(order, checks, budget, steering)
+            answer = await loop.work()
+            team.require_no_open_task()
+            if reviewed:
+                answer = await reviewed_answer(answer, review, loop, checks.required, team.doubts)
         if settings.output_schema and not bench.read_only:
             # jsonschema is slow to import, and few runs need it.
             from apodex_cli.agent.answer import structured_answer
 
-            await self._compactor.make_room()
-            return await structured_answer(dialogue, budget, settings.output_schema)
+            await actor.compactor.make_room()
+            return await structured_answer(self.dialogue, budget, settings.output_schema)
         return answer
 
     async def _opening(self) -> str:
         """The orientation goes in the first message, whether a task or a command writes it."""
         if history.context(self.dialogue.log.events):
             return await news(self.bench, self.dialogue.window, self._session.unannounced_inputs())
-        return await self._orientation()
-
-    async def _orientation(self) -> str:
         return await orientation(self.bench, self.dialogue.window)

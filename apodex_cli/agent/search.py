@@ -6,7 +6,7 @@ from functools import partial
 from apodex_cli.agent import intent, tactics
 from apodex_cli.agent.afresh import Afresh
 from apodex_cli.agent.attempts import Attempts
-from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.checks import REQUIRED, Checks
 from apodex_cli.agent.computing import Computation
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
@@ -81,7 +81,11 @@ class Search:
         if not self.insists:
             self.go_on()
             return None
-        files = tactics.editable(self.attempts.seen, self._task, self._checks.commands)
+        read = tactics.editable(self.attempts.seen, self._task, self._checks.commands)
+        files = {path: text for path, text in read.items() if self._bench.may_write(path)}
+        if all(check.command.startswith(REQUIRED) for check in self._checks.failing):
+            # A deliverable is missing, and no edit of what it is made from will help.
+            files = {}
         authors = self._authors(files) if self._style.restarts and self.attempts.was_failing else {}
         self._tactic = self._style.tactic(self._failures, self._task, authors)
         self._author = authors.get(self._tactic)

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from apodex_cli.commands.run import Mode
+
 app = typer.Typer(
     help="Run the agent on graded tasks, and report.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -50,6 +52,11 @@ def run(
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The agent's model.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="Use an OpenAI-compatible server.")] = None,
     thinking: Annotated[bool | None, Option(help="Let the model think before it replies.")] = None,
+    mode: Annotated[
+        Mode | None, Option(help="Work as one agent, which is the default, or as a team.")
+    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="How many of a team work at once.")] = None,
+    review: Annotated[bool | None, Option(help="Check each answer's claims. A team does by default.")] = None,
     max_turns: Annotated[int | None, Option(metavar="N", help="Replies a task may take.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="Tokens one reply may take.")] = None,
     budget_tokens: Annotated[int | None, Option(metavar="N", help="Tokens a task may compute.")] = None,
@@ -110,6 +117,27 @@ def resume(
     folder = RunFolder(run)
     order = order_to_resume(folder, only or (), failures=failures)
     raise typer.Exit(asyncio.run(run_and_report(folder, order, as_json=as_json)))
+
+
+@app.command()
+def repair(
+    run: Run,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the two runs, `control` and `noted`.")],
+    repeats: Annotated[
+        int, Option(min=1, max=1000, metavar="N", help="Trials of each task in each run.")
+    ] = 1,
+    as_json: Json = False,
+) -> None:
+    """Try a run's failed tasks again, without and with a repair note, and compare the two."""
+    import asyncio
+
+    from apodex_cli.evals.records import RunFolder
+    from apodex_cli.evals.run import orders_to_repair
+    from apodex_cli.terminal.evaluation import run_and_compare
+
+    orders = orders_to_repair(RunFolder(run), repeats)
+    runs = [(RunFolder(out / name), order) for name, order in orders.items()]
+    raise typer.Exit(asyncio.run(run_and_compare(runs, as_json=as_json)))
 
 
 @app.command()

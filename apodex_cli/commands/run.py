@@ -60,10 +60,12 @@ def run(
         bool | None, Option(help="Let the model think before it replies. The default suits the model.")
     ] = None,
     mode: Annotated[
-        Mode, Option(metavar="react", help="How it works: as one agent.", show_default=False)
-    ] = Mode.REACT,
-    workers: Annotated[int | None, Option(hidden=True)] = None,
-    review: Annotated[bool, Option(hidden=True)] = False,
+        Mode | None, Option(help="Work as one agent, which is the default, or as a team.")
+    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="How many of a team work at once.")] = None,
+    review: Annotated[
+        bool | None, Option(help="Check the answer's claims against evidence. A team does by default.")
+    ] = None,
     plan: Annotated[bool, Option("--plan", help="Plan first, with every folder read-only.")] = False,
     yes: Annotated[
         bool | None, Option("--yes", "-y", help="Approve changes. The jail and checkpoints still apply.")
@@ -133,9 +135,6 @@ def run(
     from apodex_cli.status import UsageError
 
     refusals = {
-        "--mode agent_team is not available in this release. Use --mode react.": mode == Mode.AGENT_TEAM,
-        "--workers is not available in this release. Leave it out.": workers is not None,
-        "--review is not available in this release. Leave it out.": review,
         "Choose --bwrap or --docker.": bwrap and docker,
         "Choose --resume or --continue.": resume is not None and resume_newest,
         "--batch takes its tasks from the file. Give no other.": batch is not None and task is not None,

@@ -9,6 +9,8 @@ RENDERED = BINARY | {NOTEBOOK}
 """What the model reads of these is not what is in the file."""
 DELIMITED = frozenset({".csv", ".tsv"})
 PROSE = frozenset({".txt", ".md", ".markdown", ".rst", ".adoc", ".org", ".tex"})
+PLAIN = PROSE | DELIMITED | {".json"}
+"""Deliverables that can be written by hand."""
 FOREIGN = {
     ".doc": ("the old Word format", ".docx"),
     ".xls": ("the old Excel format", ".xlsx"),

@@ -7,20 +7,28 @@ from importlib.metadata import version
 from typing import Any
 
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, Compacted, Ended, Event, Message, Observed, Replied, Rewound
+from apodex_cli.session.events import (
+    MAIN,
+    Checked,
+    Compacted,
+    Ended,
+    Event,
+    Message,
+    Observed,
+    Replied,
+    Rewound,
+)
 from inference.conversation import Usage
 
 Json = dict[str, Any]
-_MAIN = "main"
 
 
 def trajectory(events: Sequence[Event], session_id: str, model: str) -> Json:
     """Every attempt is there, in the order of the log. Those that were taken back are marked."""
-    standing = {event.id for event in history.branch(events)}
 
     def of(agent: str) -> Json:
         own = [event for event in events if event.agent == agent]
-        steps = _steps(own, standing if agent == _MAIN else {event.id for event in own})
+        steps = _steps(own, {event.id for event in history.branch(own)})
         usage = sum((event.usage for event in own if isinstance(event, Replied)), Usage())
         totals = {f"total_{name}": count for name, count in asdict(usage).items()}
         return {
@@ -32,9 +40,9 @@ def trajectory(events: Sequence[Event], session_id: str, model: str) -> Json:
             "final_metrics": totals | {"total_steps": len(steps)},
         }
 
-    others = map(of, dict.fromkeys(event.agent for event in events if event.agent != _MAIN))
+    others = map(of, dict.fromkeys(event.agent for event in events if event.agent != MAIN))
     workers = [worker for worker in others if worker["steps"]]
-    return of(_MAIN) | ({"subagent_trajectories": workers} if workers else {})
+    return of(MAIN) | ({"subagent_trajectories": workers} if workers else {})
 
 
 def _steps(events: Sequence[Event], standing: set[int]) -> list[Json]:

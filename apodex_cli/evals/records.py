@@ -43,6 +43,8 @@ class Configuration(BaseModel):
     concurrency: int = 1
     judge_model: str | None = None
     judge_endpoint: str | None = None
+    notes_from: str | None = None
+    """A run whose first failure at each task is reviewed, for a repair note."""
 
     def flat(self) -> dict[str, Any]:
         """A setting that is newer than the run counts as having had its default."""
@@ -98,6 +100,8 @@ class Result(BaseModel):
     seconds: float = 0
     turns: int = 0
     usage: Usage = Usage()
+    note: str = ""
+    """The repair note that the agent was given."""
     reruns: int = 0
     """How many earlier verdicts on this trial it replaces."""
 

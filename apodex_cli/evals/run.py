@@ -15,7 +15,7 @@ from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder,
 from apodex_cli.evals.stage import discard_abandoned
 from apodex_cli.evals.suite import Suite, load, matching
 from apodex_cli.evals.task import Task
-from apodex_cli.evals.trial import Examiner, needs_model
+from apodex_cli.evals.trial import SEED_STRIDE, SEEDS, Examiner, needs_model
 from apodex_cli.model import WAITING, open_model
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop, UsageError
@@ -74,6 +74,24 @@ def order_to_resume(folder: RunFolder, patterns: Sequence[str], *, failures: boo
     return Order(manifest.configuration, patterns, manifest.repeats, again, known_only=True)
 
 
+def orders_to_repair(folder: RunFolder, repeats: int) -> dict[str, Order]:
+    """The failed tasks, without a note and with one. Both get the same seeds, which the run has not used."""
+    manifest = folder.manifest()
+    if not (names := list(_failures(folder))):
+        raise UsageError(f"No task of {folder.path} has failed, so there is nothing to repair.")
+    earlier = manifest.configuration
+    seed = (earlier.settings["seed"] + manifest.repeats * SEED_STRIDE) % SEEDS
+    control = earlier.model_copy(update={"settings": earlier.settings | {"seed": seed}, "notes_from": None})
+    noted = control.model_copy(update={"notes_from": str(folder.path.resolve())})
+    return {"control": Order(control, names, repeats), "noted": Order(noted, names, repeats)}
+
+
+def _failures(folder: RunFolder) -> dict[str, Path]:
+    """Each task's first wrong answer. An error is no fault of the agent's."""
+    failed = [trial for trial, result in folder.results().items() if result.judged and not result.passed]
+    return {trial.task: folder.folder(trial) / "session.jsonl" for trial in reversed(failed)}
+
+
 async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
     configuration = order.configuration
     suite = load(configuration.source)
@@ -95,7 +113,7 @@ async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
             return
         discard_abandoned()
         async with AsyncExitStack() as opened:
-            hidden = suite.hidden(folder.path)
+            hidden = suite.hidden(folder.path, *map(Path, filter(None, [configuration.notes_from])))
             judging = any(needs_model(tasks[trial.task]) for trial in due)
             # State saved by an earlier run or trial would make a second try at a task look faster.
             computed = folder.path / "computed"
@@ -162,7 +180,7 @@ async def _open_examiner(
 ) -> Examiner:
     """The judge's model opens now too, so that a wrong name costs no trial."""
     chosen = users_settings(configuration.settings)
-    model = await open_model(chosen, on_progress, configuration.concurrency, computed)
+    model = await open_model(chosen, on_progress, configuration.concurrency * chosen.sequences, computed)
     opened.push_async_callback(model[0].close)
     judge: Model = model[0]
 
@@ -177,7 +195,8 @@ async def _open_examiner(
         named = {"model": configuration.judge_model, "endpoint": configuration.judge_endpoint}
         judge, _ = await open_model(users_settings(named | {"cache_gb": 0}), beside_the_agent)
         opened.push_async_callback(judge.close)
-    return Examiner(chosen, model, judge, configuration.task_timeout, hidden)
+    earlier = _failures(RunFolder(Path(configuration.notes_from))) if configuration.notes_from else {}
+    return Examiner(chosen, model, judge, configuration.task_timeout, hidden, earlier)
 
 
 async def _attempt(

@@ -4,9 +4,12 @@ import asyncio
 import shlex
 import shutil
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from apodex_cli.agent.appraisal import appraise
 from apodex_cli.controller import Controller, Front
 from apodex_cli.evals import atif
 from apodex_cli.evals.judges.answers import METHODS
@@ -17,14 +20,15 @@ from apodex_cli.evals.task import Task
 from apodex_cli.failures import as_stop
 from apodex_cli.jailing import open_jail
 from apodex_cli.session.events import Replied, Rewound
+from apodex_cli.session.log import Log, LogFile
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.workbench import Proposal
 from inference.conversation import Model
 
 # Attempts take the seeds that follow a task's own, so repeats have to lie far apart.
-_SEED_STRIDE = 1_000_003
-_SEEDS = 2**30
+SEED_STRIDE = 1_000_003
+SEEDS = 2**30
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ class Examiner:
     judge_model: Model
     task_timeout: float | None
     hidden: tuple[Path, ...]
+    earlier: Mapping[str, Path] = field(default_factory=dict)
+    """For a task that is tried again with a repair note: the log of the try that failed."""
 
     def blank(self, task: Task, repeat: int) -> Result:
-        seed = ((self.settings.seed or 0) + (repeat - 1) * _SEED_STRIDE) % _SEEDS
+        seed = ((self.settings.seed or 0) + (repeat - 1) * SEED_STRIDE) % SEEDS
         judge = task.judge.name + (f" by {self.judge_model.name}" if needs_model(task) else "")
         return Result(task=task.name, repeat=repeat, seed=seed, judge=judge, error=task.obstacle)
 
@@ -48,6 +54,8 @@ class Examiner:
         if result.error:
             return result
         try:
+            if task.name in self.earlier:
+                result.note = await self._note(self.earlier[task.name], folder)
             async with staged(task.scene, self.settings, self.hidden) as stage:
                 grade = await task.judge.prepare(stage)
                 await self._work(task, stage, result, folder)
@@ -64,6 +72,11 @@ class Examiner:
             result.error = str(as_stop(failure))
         return result
 
+    async def _note(self, failed: Path, folder: Path) -> str:
+        copy = Path(shutil.copyfile(failed, folder / "reviewed.jsonl"))
+        with closing(LogFile(copy, lambda event: None)) as file:
+            return (await appraise(file.events, Log(file), self.model[0], self.settings)).note
+
     async def _work(self, task: Task, stage: Stage, result: Result, folder: Path) -> None:
         flags = stage.settings.model_dump() | {
             "check": task.checks,
@@ -72,7 +85,9 @@ class Examiner:
             "seed": result.seed,
         }
         front = Front(lambda event: None, _refuse, lambda progress: None)
-        async with Controller(replace(stage.invocation, flags=flags), front, self.model) as controller:
+        async with Controller(
+            replace(stage.invocation, flags=flags, advice=result.note), front, self.model
+        ) as controller:
             await controller.ready()
             started = time.monotonic()
             outcome = await controller.run(task.instruction)
@@ -83,13 +98,11 @@ class Examiner:
         result.status, result.exit_code = outcome.status, outcome.exit_code
         result.stop = str(outcome.stop) if outcome.stop else None
         result.answer, result.usage = outcome.answer, outcome.usage
-        events = session.log.events
+        events = session.log.file.events
         asides = sum(isinstance(event, Rewound) and not event.reason for event in events)
         result.turns = max(sum(isinstance(event, Replied) for event in events) - asides, 0)
         shutil.copyfile(session.log.path, folder / "session.jsonl")
-        write_json(
-            folder / "trajectory.json", atif.trajectory(session.log.events, session.id, self.model[0].name)
-        )
+        write_json(folder / "trajectory.json", atif.trajectory(events, session.id, self.model[0].name))
 
 
 def needs_model(task: Task) -> bool:

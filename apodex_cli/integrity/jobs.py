@@ -24,18 +24,15 @@ class Job:
 def jobs(events: Sequence[Event]) -> list[Job]:
     found: list[Job] = []
     done = True
-    works = history.work_by_task(events)
-    for work, end in zip(works, [*(work.task.id for work in works[1:]), len(events)], strict=False):
-        if work.task.text.startswith("!") and not any(
-            isinstance(e, Replied) for e in events[work.task.id : end]
-        ):
+    for work, (_, during) in zip(history.work_by_task(events), history.by_task(events), strict=True):
+        if work.task.text.startswith("!") and not history.last(during, Replied):
             continue
         if done:
             found.append(Job())
         job, done, replied = found[-1], False, False
         job.words += work.task.text + "\n"
         latest: dict[str, bool] = {}
-        for event in events[work.task.id : end]:
+        for event in during:
             match event:
                 case Message(by_user=True) | Observed(declined=True):
                     job.words += event.text + "\n"

@@ -5,13 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from apodex_cli.session.records import Card, Claim, Score
 from apodex_cli.status import Status
 from checkpoints.steps import Step
 from inference.conversation import Delta, Reply, Tokens, ToolCall, Usage
 
 FORMAT_VERSION = 1
+MAIN = "main"
+"""The agent that the user talks to. In a team it is the coordinator."""
 
 StepKind = Literal["edit", "command", "user", "check", "rewind", "revert"]
+Mode = Literal["react", "agent_team"]
 
 
 class Event(BaseModel):
@@ -19,8 +23,8 @@ class Event(BaseModel):
 
     id: int = 0
     parent: int | None = None
-    """The event that this one follows. It is the one before, except where the conversation went back."""
-    agent: str = "main"
+    """The event that this one follows: its agent's last, except where the conversation went back."""
+    agent: str = MAIN
     time: float = 0.0
 
 
@@ -42,12 +46,16 @@ class Opened(Event):
     outputs: str
     checks: tuple[str, ...]
     required: tuple[str, ...] = ()
+    mode: Mode = "react"
+    review: bool | None = None
 
 
 class Task(Event):
     type: Literal["task"] = "task"
     text: str
     planning: bool = False
+    advice: str = ""
+    """From a review of an earlier run. A model wrote it, so it has none of the user's authority."""
 
 
 class Message(Event):
@@ -172,6 +180,31 @@ class Notice(Event):
     text: str
 
 
+class Posted(Event):
+    """The team's board, whole, after a change."""
+
+    type: Literal["board"] = "board"
+    cards: tuple[Card, ...]
+
+
+class Reviewed(Event):
+    """The statement review of a task's answer and deliverables."""
+
+    type: Literal["review"] = "review"
+    claims: tuple[Claim, ...]
+    unreviewed: int = 0
+    """How many more claims there were than a review takes."""
+
+
+class Appraised(Event):
+    """The process review of a task."""
+
+    type: Literal["appraisal"] = "appraisal"
+    task: int
+    scores: tuple[Score, ...]
+    note: str
+
+
 class Ended(Event):
     type: Literal["task_end"] = "task_end"
     status: Status
@@ -194,6 +227,9 @@ Logged = Annotated[
     | Rewound
     | Committed
     | Notice
+    | Posted
+    | Reviewed
+    | Appraised
     | Ended,
     Field(discriminator="type"),
 ]
@@ -220,5 +256,13 @@ class Changed:
     diff: str
 
 
-Live = Delta | Running | Printed | Changed
+@dataclass(frozen=True)
+class Elsewhere:
+    """What another agent than the main one is reading or writing."""
+
+    agent: str
+    delta: Delta
+
+
+Live = Delta | Running | Printed | Changed | Elsewhere
 """Shown as it happens and not logged, because the log or the checkpoints hold it in another form."""

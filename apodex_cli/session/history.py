@@ -1,11 +1,15 @@
-"""Questions about what has happened, answered from the events alone."""
+"""Questions about what has happened, answered from the events alone.
 
-from bisect import bisect
+A list of events is one agent's view of the log, and begins with an event of that agent's.
+"""
+
+from bisect import bisect, bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from apodex_cli.session.events import (
+    MAIN,
     Called,
     Compacted,
     Event,
@@ -25,12 +29,40 @@ def last(events: Sequence[Event], kind: type[E]) -> E | None:
     return next((event for event in reversed(events) if isinstance(event, kind)), None)
 
 
+def concerns(event: Event, agent: str) -> bool:
+    """Every agent sees its own events. The main one also sees all steps, since it answers for the files."""
+    return event.agent == agent or (agent == MAIN and isinstance(event, Stepping | Stepped))
+
+
+def since(events: Sequence[Event], first: int) -> Sequence[Event]:
+    return events[bisect_left(events, first, key=lambda event: event.id) :]
+
+
+def before(events: Sequence[Event], end: int) -> Sequence[Event]:
+    return events[: bisect_left(events, end, key=lambda event: event.id)]
+
+
+def head(events: Sequence[Event]) -> int:
+    """The id of the agent's own newest event, or -1."""
+    return next((event.id for event in reversed(events) if event.agent == events[0].agent), -1)
+
+
 def branch(events: Sequence[Event]) -> list[Event]:
-    """The events that lead to the newest one, without the attempts that were abandoned."""
-    path = list(events[-1:])
-    while path and (parent := path[-1].parent) is not None:
-        path.append(events[parent])
+    """The events that lead to the agent's newest, without the attempts that were abandoned."""
+    path: list[Event] = []
+    wanted: int | None = head(events)
+    for event in reversed(events):
+        if event.id == wanted:
+            path.append(event)
+            wanted = event.parent
     return path[::-1]
+
+
+def by_task(events: Sequence[Event]) -> list[tuple[Task, Sequence[Event]]]:
+    """Each task, with the events from it up to the next."""
+    starts = [(at, event) for at, event in enumerate(events) if isinstance(event, Task)]
+    ends = [*(at for at, _ in starts[1:]), len(events)]
+    return [(task, events[at:end]) for (at, task), end in zip(starts, ends, strict=False)]
 
 
 def conversation(events: Sequence[Event]) -> list[Event]:

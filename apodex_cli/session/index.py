@@ -8,7 +8,7 @@ from pathlib import Path
 
 from apodex_cli import folders
 from apodex_cli.session import history
-from apodex_cli.session.events import Event, Named, Opened, Started, Task
+from apodex_cli.session.events import MAIN, Event, Named, Opened, Started, Task
 from apodex_cli.session.log import read_events
 from apodex_cli.status import Stop, UsageError
 
@@ -83,7 +83,7 @@ def newest(workspace: Path, *, interactive: bool) -> StoredSession:
 
 
 def _read(path: Path) -> StoredSession:
-    events = read_events(path)
+    events = [event for event in read_events(path) if history.concerns(event, MAIN)]
     started, opened = history.last(events, Started), history.last(events, Opened)
     if not started or not opened:
         raise UsageError(f"Session {path.stem} ended before it began. There is nothing in it.")

@@ -1,6 +1,7 @@
 """Ties the log to the checkpoints: each change to files is a step between two snapshots."""
 
 import asyncio
+import copy
 import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence, Set
 from contextlib import asynccontextmanager
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from apodex_cli import folders
 from apodex_cli.session import history
-from apodex_cli.session.events import StepKind, Stepped, Stepping
+from apodex_cli.session.events import MAIN, StepKind, Stepped, Stepping
 from apodex_cli.session.log import Log
 from apodex_cli.session.versions import Versions
 from checkpoints.steps import Step
@@ -39,6 +40,12 @@ class Ledger:
         self.checkpoints = checkpoints
         top = find_repository(roots["workspace"]).top
         self._ignore_files = ignore_files(roots["workspace"], top, [top])
+
+    def kept_by(self, log: Log) -> "Ledger":
+        """For another agent: the same checkpoints and the same lock, but only that agent's steps."""
+        twin = copy.copy(self)
+        twin.log = log
+        return twin
 
     @asynccontextmanager
     async def step(
@@ -127,7 +134,8 @@ class Ledger:
     def _close(
         self, started: Stepping, cut_at: float | None = None, hidden: Set[PurePosixPath] = frozenset()
     ) -> Stepped:
-        after = self.checkpoints.snapshot(f"{started.kind}: {started.label}", reserve=False).id
+        author = "" if started.agent == MAIN else f"{started.agent}: "
+        after = self.checkpoints.snapshot(f"{author}{started.kind}: {started.label}", reserve=False).id
         ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after)
         paths = tuple(change.path for change in self.checkpoints.changes([ended.step]))
         if hidden and (
@@ -151,7 +159,8 @@ class Ledger:
         if not path.startswith(tuple(f"/{root}/" for root in self._roots)):
             return False
         moment, started = self._changed_at(path), 0.0
-        for event in history.branch(self.log.events):
+        others = (event for event in self.log.events if event.agent != self.log.agent)
+        for event in (*history.branch(self.log.events), *others):
             if isinstance(event, Stepping):
                 started = event.time
             elif (

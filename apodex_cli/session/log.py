@@ -5,13 +5,16 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from apodex_cli.session.events import FORMAT_VERSION, Event, Live, Logged, Stepping
+from apodex_cli.session import history
+from apodex_cli.session.events import FORMAT_VERSION, MAIN, Elsewhere, Event, Live, Logged, Stepping
 from apodex_cli.status import Status, Stop
+from inference.conversation import Delta
 
 Listener = Callable[[Event | Live], None]
 E = TypeVar("E", bound=Event)
@@ -50,7 +53,7 @@ def hold(path: Path) -> int:
     return descriptor
 
 
-class Log:
+class LogFile:
     """One process at a time writes a log, and everything that it shows passes through here."""
 
     def __init__(self, path: Path, listener: Listener, *, writes: bool = True) -> None:
@@ -64,23 +67,22 @@ class Log:
             self.close()
             raise
         self._size = path.read_bytes().rfind(b"\n") + 1
+        self._views: dict[str, list[Event]] = {}
 
     @property
-    def head(self) -> int:
-        return len(self.events) - 1
+    def agents(self) -> set[str]:
+        return {*self._views, *(event.agent for event in self.events)}
 
-    def append(self, event: E) -> E:
-        event = self._write(event)
-        self.show(event)
-        return event
+    def view(self, agent: str) -> list[Event]:
+        """It grows with the file."""
+        if agent not in self._views:
+            self._views[agent] = [event for event in self.events if history.concerns(event, agent)]
+        return self._views[agent]
 
-    def adopt(self, events: Iterable[Event]) -> None:
-        """Copies events from another log, without showing them as if they were happening."""
-        for event in events:
-            self._write(event.model_copy(update={"parent": None}))
-
-    def _write(self, event: E) -> E:
-        parent = self.head if event.parent is None and self.events else event.parent
+    def write(self, event: E) -> E:
+        parent = event.parent
+        if parent is None and self.events:
+            parent = history.head(self.view(event.agent) or self.view(MAIN))
         event = event.model_copy(update={"id": len(self.events), "parent": parent, "time": time.time()})
         line = json.dumps(event.model_dump()).encode() + b"\n"
         # Drops the stump of a line that a crash or a full disk left.
@@ -91,7 +93,47 @@ class Log:
             os.fsync(self._fd)
         self._size += len(line)
         self.events.append(event)
+        for agent, view in self._views.items():
+            if history.concerns(event, agent):
+                view.append(event)
         return event
 
     def close(self) -> None:
         os.close(self._fd)
+
+
+class Log:
+    """The log as one agent reads and writes it."""
+
+    def __init__(self, file: LogFile, agent: str = MAIN) -> None:
+        self.file = file
+        self.agent = agent
+        self.path = file.path
+        self.events = file.view(agent)
+
+    @property
+    def head(self) -> int:
+        return history.head(self.events)
+
+    def newcomer(self, role: str) -> "Log":
+        """For an agent that is named by its role and the first number that is free."""
+        taken = self.file.agents
+        return Log(self.file, next(name for number in count(1) if (name := f"{role}-{number}") not in taken))
+
+    def show(self, event: Event | Live) -> None:
+        if self.agent != MAIN and isinstance(event, Delta):
+            event = Elsewhere(self.agent, event)
+        self.file.show(event)
+
+    def append(self, event: E) -> E:
+        """An event that names its agent, as the end of another's step does, keeps that name."""
+        event = self.file.write(
+            event.model_copy(update={"agent": self.agent}) if event.agent == MAIN else event
+        )
+        self.show(event)
+        return event
+
+    def adopt(self, events: Iterable[Event]) -> None:
+        """Copies events from another log, without showing them as if they were happening."""
+        for event in events:
+            self.file.write(event.model_copy(update={"parent": None}))

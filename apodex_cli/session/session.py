@@ -9,7 +9,7 @@ from apodex_cli import folders
 from apodex_cli.session import history, index
 from apodex_cli.session.events import Opened, Started
 from apodex_cli.session.ledger import Ledger, open_checkpoints
-from apodex_cli.session.log import Listener, Log
+from apodex_cli.session.log import Listener, Log, LogFile
 from apodex_cli.session.retention import remove_tree
 from apodex_cli.status import UsageError
 
@@ -31,7 +31,7 @@ class Session:
         if self._own_outputs and self.outputs.resolve() != self.outputs:
             raise UsageError(f"{workspace / '.apodex'} holds a symbolic link. Remove it, or give --outputs.")
         checkpoints = open_checkpoints(workspace, session_id, self.outputs)
-        self.log = Log(index.log_path(workspace, session_id), listener, writes=writes)
+        self.log = Log(LogFile(index.log_path(workspace, session_id), listener, writes=writes))
         self._writes = writes
         self.ledger = Ledger(self.log, checkpoints, {"workspace": workspace, "outputs": self.outputs})
         self._recorded: Opened | None = None
@@ -43,7 +43,7 @@ class Session:
         if not self.log.events:
             remove_tree(self.scratch)
             self.log.path.unlink()
-        self.log.close()
+        self.log.file.close()
         if self._own_outputs and self._writes:
             self._remove_empty_outputs()
 

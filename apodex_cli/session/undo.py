@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from apodex_cli.session import history
-from apodex_cli.session.events import Committed, Event, Message, Replied, Rewound, Stepped, Task
+from apodex_cli.session.events import MAIN, Committed, Event, Message, Replied, Rewound, Stepped, Task
 from apodex_cli.status import UsageError
 from checkpoints.store import Checkpoints
 
@@ -59,7 +59,7 @@ def select(events: Sequence[Event], checkpoints: Checkpoints, scope: Scope) -> S
 def uncommitted(events: Sequence[Event]) -> Selection:
     """What the agent has done since the last /commit. The label is a commit message for it."""
     since = committed.id if (committed := history.last(events, Committed)) else 0
-    stood = {step.id for step in history.standing_steps(events[:since])}
+    stood = {step.id for step in history.standing_steps(history.before(events, since))}
     tasks = [
         work.task.text
         for work in history.work_by_task(events)
@@ -112,11 +112,16 @@ def _candidates(events: Sequence[Event], scope: Scope) -> list[Selection]:
 def _before(events: Sequence[Event], steps: Sequence[Stepped]) -> int | None:
     """Just before the reply that led to the first step, or before the task if that reply opened it."""
     step = next((step for step in steps if step.kind in ("edit", "command")), None)
-    if not step or not (reply := history.last(history.branch(events[: step.id + 1]), Replied)):
+    if not step:
+        return None
+    so_far = history.branch(history.before(events, step.id + 1))
+    if step.agent != MAIN:
+        return task.parent if (task := history.last(so_far, Task)) else None
+    if not (reply := history.last(so_far, Replied)):
         return None
     earlier = [
         each
-        for each in history.branch(events[: reply.id + 1])[:-1]
+        for each in history.branch(history.before(events, reply.id + 1))[:-1]
         if isinstance(each, Task | Message | Replied)
     ]
     opens_task = len(earlier) > 1 and isinstance(earlier[-2], Task) and isinstance(earlier[-1], Message)
@@ -127,7 +132,9 @@ def _last_revert(events: Sequence[Event]) -> Selection | None:
     for event in reversed(events):
         if isinstance(event, Rewound) and event.by_user:
             steps = _with_earlier_tries(events, event.step)
-            return Selection(f"the revert of: {event.reason}", steps, event.id - 1)
+            return Selection(
+                f"the revert of: {event.reason}", steps, history.head(history.before(events, event.id))
+            )
         if isinstance(event, Stepped) and event.kind == "revert":
             return Selection(f"the revert of: {event.label}", _with_earlier_tries(events, event.id), None)
     return None

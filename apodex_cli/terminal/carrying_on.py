@@ -25,6 +25,8 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
     words += [switch for switch, given in switches.items() if given]
     words += [f"--mount={Path(path).expanduser().absolute()}" for path in flags.get("mount", ())]
     words += [f"--{name}={value}" for name in ("env", "writable") for value in flags.get(name, ())]
+    if "workers" in flags:
+        words.append(f"--workers={flags['workers']}")
     if "command_timeout" in flags:
         words.append(f"--command-timeout={flags['command_timeout']:g}")
     if "output_schema" in flags:

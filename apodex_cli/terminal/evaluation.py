@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from apodex_cli.evals.intervals import Estimate
 from apodex_cli.evals.records import Result, RunFolder
-from apodex_cli.evals.report import Comparison, Report, computed_tokens, report
+from apodex_cli.evals.report import Comparison, Report, compare, computed_tokens, report
 from apodex_cli.evals.run import Order, run
 from apodex_cli.evals.suite import Source
 from apodex_cli.evals.validation import validate
@@ -64,15 +64,26 @@ class _Progress:
 
 
 async def run_and_report(folder: RunFolder, order: Order, *, as_json: bool) -> int:
+    await _run(folder, order)
+    figures = report(folder)
+    show_report(figures, as_json=as_json)
+    return EXIT_CODES[Status.ERROR] if figures.errors else 0
+
+
+async def run_and_compare(runs: Sequence[tuple[RunFolder, Order]], *, as_json: bool) -> int:
+    for folder, order in runs:
+        await _run(folder, order)
+    show_comparison(compare(*(folder for folder, _ in runs)), as_json=as_json)
+    return EXIT_CODES[Status.ERROR] if any(report(folder).errors for folder, _ in runs) else 0
+
+
+async def _run(folder: RunFolder, order: Order) -> None:
     try:
         with Brake().applying(), ExitStack() as bars:
             await run(folder, order, _Progress(folder, bars))
     except asyncio.CancelledError:
         resume = f" To carry on: apodex eval resume {shlex.quote(str(folder.path))}" if folder.begun else ""
         raise Stop(Status.INTERRUPTED, f"Interrupted.{resume}") from None
-    figures = report(folder)
-    show_report(figures, as_json=as_json)
-    return EXIT_CODES[Status.ERROR] if figures.errors else 0
 
 
 async def show_validation(source: Source, patterns: Sequence[str], chosen: Settings) -> int:

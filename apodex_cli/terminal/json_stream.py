@@ -20,6 +20,8 @@ _PUBLIC: dict[type, set[str]] = {
     events.Checked: {"command", "passed", "exit_code", "output"},
     events.Rewound: {"reason"},
     events.Notice: {"text"},
+    events.Posted: {"cards"},
+    events.Reviewed: {"claims", "unreviewed"},
 }
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 
 from apodex_cli.session import history, undo
-from apodex_cli.session.events import Committed, Stepped, Task
+from apodex_cli.session.events import MAIN, Committed, Stepped, Task
 from apodex_cli.session.session import Session
 from apodex_cli.terminal.diffs import coloured
 from apodex_cli.terminal.safe import one_line, open_console, plain, shown_path
@@ -24,6 +24,7 @@ async def list_steps(session: Session) -> int:
             clock = time.strftime("%H:%M", time.localtime(event.time))
             label = one_line(event.label.removeprefix("/workspace/"), 40)
             line = f"{numbers[event.id]:3}  {clock}  {event.kind:7}  {label}  ({event.changed} changed)"
+            line += "" if event.agent == MAIN else f" by {event.agent}"
             console.print(plain(line) if event.id in standing else plain(f"{line} undone", "dim"))
     return 0
 

@@ -21,7 +21,7 @@ def print_sessions(cwd: Path) -> None:
     if not sessions:
         print("There are no sessions in this folder.", file=sys.stderr)
     for stored in sessions:
-        ended = history.last(stored.events[stored.tasks[-1].id :], Ended)
+        ended = history.last(history.since(stored.events, stored.tasks[-1].id), Ended)
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(stored.events[-1].time))
         status = ended.status if ended else "unfinished"
         print(f"{stored.id}  {when}  {status:11}  {one_line(stored.title, 60)}")
@@ -97,5 +97,5 @@ async def _likeliest(workspace: Path, scope: undo.Scope | None) -> StoredSession
             )
         if newest:
             # A step that a crash left open is closed late, so its start is what counts.
-            times.append((stored.events[newest[-1] - 1].time, stored))
+            times.append((history.before(stored.events, newest[-1])[-1].time, stored))
     return max(times, key=lambda pair: pair[0])[1] if times else None

@@ -9,8 +9,10 @@ from apodex_cli.agent.outcome import Outcome
 from apodex_cli.integrity.audit import HONEST_PASS
 from apodex_cli.integrity.jobs import Job, jobs
 from apodex_cli.integrity.roles import is_check_file, is_test_file
-from apodex_cli.session.events import Checked
+from apodex_cli.session import history
+from apodex_cli.session.events import Checked, Reviewed, Task
 from apodex_cli.session.session import Session
+from apodex_cli.terminal import verdicts
 from apodex_cli.terminal.safe import one_line, plain
 
 _MOST_NAMED = 5
@@ -30,11 +32,18 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
         lines = [plain(f"Done. {files} The checks pass.", "green")]
         lines += [plain(line, "dim") for line in _verified(outcome, job)]
     else:
-        lines = [plain(f"Done. {files} Nothing was checked.", "dim")]
+        unchecked = "No check was run." if session and _review(session) else "Nothing was checked."
+        lines = [plain(f"Done. {files} {unchecked}", "dim")]
     if session:
+        lines += _review(session)
         lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome.checks)]
         lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
+
+
+def _review(session: Session) -> list[Text]:
+    found, task = (history.last(session.log.events, Reviewed), history.last(session.log.events, Task))
+    return [verdicts.tally(found)] if found and task and found.id > task.id else []
 
 
 def _fault(check: Checked) -> str:

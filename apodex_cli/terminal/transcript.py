@@ -1,11 +1,15 @@
 """Shows a session's events as they happen."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.status import Status as Spinner
 from rich.text import Text
 
 from apodex_cli.session import events
-from apodex_cli.session.events import Event, Live
+from apodex_cli.session.events import MAIN, Event, Live
+from apodex_cli.session.records import Card
+from apodex_cli.terminal import board, verdicts
 from apodex_cli.terminal.diffs import coloured
 from apodex_cli.terminal.safe import one_line, plain, without_padding
 from inference.conversation import Calling, Reading, Speech, Thought
@@ -20,9 +24,19 @@ class Transcript:
         self._spinner: Spinner | None = None
         self._streaming: type | None = None
         self._call: events.Called | None = None
+        self._cards: Sequence[Card] = ()
 
     def __call__(self, event: Event | Live) -> None:
+        who = f"{event.agent}: " if isinstance(event, Event) and event.agent != MAIN else ""
         match event:
+            case events.Elsewhere(agent, delta):
+                self.wait(f"{agent}: {board.doing(delta)}")
+            case events.Posted():
+                if lines := board.news(self._cards, event.cards):
+                    self.print(*lines)
+                self._cards = event.cards
+            case events.Reviewed() if doubts := verdicts.in_short(event):
+                self.print(*doubts)
             case Reading(done, total):
                 self.wait(f"Reading {done}/{total} tokens" if done < total else "Writing")
             case Calling(tokens):
@@ -39,19 +53,21 @@ class Transcript:
                 self._call = event
                 subject = str(event.arguments.get("command" if event.name == "bash" else "path", ""))
                 subject = without_padding(subject).replace("\n", "\n│ ")
-                self.print(Text.assemble(("● ", "cyan"), plain(event.name, "bold"), " ", plain(subject)))
+                self.print(
+                    Text.assemble((f"● {who}", "cyan"), plain(event.name, "bold"), " ", plain(subject))
+                )
             case events.Observed():
                 self._call = None
                 if event.name == "bash" or not event.ok:
                     self.print(_excerpt(event.text, "dim" if event.ok else "yellow"))
             case events.Checked(passed=True):
-                self.print(plain(f"✓ {event.command}", "green"))
+                self.print(plain(f"✓ {who}{event.command}", "green"))
             case events.Checked():
-                self.print(plain(f"✗ {event.command}", "red"), _excerpt(event.output, "dim"))
+                self.print(plain(f"✗ {who}{event.command}", "red"), _excerpt(event.output, "dim"))
             case events.Rewound(by_user=False) if event.reason:
-                self.print(plain(f"↺ {event.reason} Going back to the best state.", "yellow"))
+                self.print(plain(f"↺ {who}{event.reason} Going back to the best state.", "yellow"))
             case events.Notice():
-                self.print(plain(event.text, "yellow"))
+                self.print(plain(who + event.text, "yellow"))
             case events.Replied() | events.Ended():
                 self.settle()
 

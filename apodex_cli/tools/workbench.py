@@ -1,5 +1,8 @@
 """The one way to mutate: approve; then, under the lock, snapshot, run in the jail, snapshot, record."""
 
+import asyncio
+import copy
+import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -9,6 +12,7 @@ from apodex_cli.documents.library import Library
 from apodex_cli.session import history
 from apodex_cli.session.events import Changed, Printed, Running, Stepped
 from apodex_cli.session.ledger import Ledger
+from apodex_cli.session.log import Log
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
 from sandbox.errors import FileError
@@ -50,8 +54,28 @@ class Workbench:
         self.seen = Seen()
         self.read_only = False
         """Set until a plan is approved."""
+        self.floor = asyncio.Lock()
+        """Held while a call or a check is shown and run, so that a question is about what is above it."""
         self._approve = approve
         self._granted = granted
+        self._only: tuple[str, ...] | None = None
+
+    def for_worker(self, log: Log, paths: tuple[str, ...]) -> "Workbench":
+        """The same jail and checkpoints, with only these paths writable."""
+        twin = copy.copy(self)
+        twin.ledger, twin.seen, twin._only = self.ledger.kept_by(log), Seen(), paths
+        return twin
+
+    def may_write(self, path: str) -> bool:
+        return self._only is None or any(map(PurePosixPath(path).is_relative_to, self._only))
+
+    async def existing(self, paths: Sequence[str]) -> set[str]:
+        parts: list[str] = []
+        await self.look(
+            f'for path in {shlex.join(paths)}; do [ -e "$path" ] && printf "%s\\0" "$path"; done',
+            parts.append,
+        )
+        return set("".join(parts).split("\0")[:-1])
 
     async def ask_to_go_on(self, failing_check: str) -> None:
         await self._approve(Proposal("go_on", failing_check))
@@ -74,7 +98,8 @@ class Workbench:
 
     async def check(self, command: str, silence: float | None = None) -> CommandResult:
         """The user approved a check by naming it."""
-        return await self._run("check", command, silence)
+        async with self.floor:
+            return await self._run("check", command, silence)
 
     async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
         if self.read_only:
@@ -113,4 +138,5 @@ class Workbench:
             for path in map(PurePosixPath, before.frozen)
             if path.name == ".git" or not any(map(path.is_relative_to, self._granted))
         ]
-        return Access(frozen=tuple(map(str, frozen)), thawed=(*before.thawed, *map(str, self._granted)))
+        thawed = (*before.thawed, *map(str, self._granted))
+        return Access(frozen=tuple(map(str, frozen)), thawed=thawed, only=self._only)

@@ -24,6 +24,10 @@ def call(name, before=None, **arguments):
     return Choice(calls=[(name, json.dumps(arguments))], before=before)
 
 
+def decide(**fields):
+    return say(json.dumps(fields))
+
+
 def bash(command):
     return call("bash", command=command)
 
@@ -49,6 +53,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.choices = []
         self.asides = {}
         """Choices that answer, out of turn, any last message with these words in it."""
+        self.lanes = {}
+        """For agents that work at once: the choices of the one whose first message has these words in it."""
         self.requests = []
         self.window = 32768
         self.hanging = threading.Event()
@@ -85,14 +91,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        last = server.messages[-1]["content"] or ""
-        server.choices[:0] = [choice for words, choice in server.asides.items() if words in last]
-        if not server.choices:
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.requests.append(request)
+        messages, number = request["messages"], len(server.requests)
+        lanes = (lane for words, lane in server.lanes.items() if words in messages[1]["content"])
+        last = messages[-1]["content"] or ""
+        asides = [choice for words, choice in server.asides.items() if words in last]
+        choices = asides or next(lanes, server.choices)
+        if not choices:
             self._start(400, "application/json")
             self.wfile.write(b'{"error": {"message": "the script has ended"}}')
             return
-        choice = server.choices.pop(0)
+        choice = choices.pop(0)
         if choice.before:
             choice.before()
         self._start(200, "text/event-stream")
@@ -103,14 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         for index, (name, arguments) in enumerate(choice.calls):
             function = {"name": name, "arguments": arguments}
-            self._send(
-                {
-                    "tool_calls": [
-                        {"index": index, "id": f"c{len(server.requests)}-{index}", "function": function}
-                    ]
-                }
-            )
-        usage = {"prompt_tokens": len(json.dumps(server.messages)) // 4, "completion_tokens": 10}
+            self._send({"tool_calls": [{"index": index, "id": f"c{number}-{index}", "function": function}]})
+        usage = {"prompt_tokens": len(json.dumps(messages)) // 4, "completion_tokens": 10}
         self._send({}, choice.finish or ("tool_calls" if choice.calls else "stop"), usage)
         self.wfile.write(b"data: [DONE]\n\n")
 

@@ -89,3 +89,14 @@ def test_delivering_yesterdays_bytes_again_counts(user, tmp_path):
     flags = ("-y", "--outputs", tmp_path / "out", "--require", "sum.txt")
     for _ in range(2):
         assert user.task(bash("echo 5 > /outputs/sum.txt"), say("Done."), flags=flags)["verified"]
+
+
+def test_a_small_model_is_made_to_write_a_deliverable_and_never_to_edit_its_source(user, server, project):
+    user.env["APODEX_CLI_RESTARTS"] = "true"
+    (project / "notes.txt").write_text("plums\n")
+    script = create("a.md", "A"), create("b.json", "{"), say("Done."), create("b.json", "{}"), say("Done.")
+    flags = ("--yes", "--require", "a.md", "--require", "b.json", "--require", "c.png")
+    user.task(*script, flags=flags, text="Summarise notes.txt")
+    offered = [json.dumps(request["tools"]) for request in server.requests]
+    assert '"enum": ["a.md"]' in offered[0] and '"enum": ["b.json"]' in offered[1]
+    assert len(offered) == 6 and not any("notes.txt" in tools for tools in offered)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.session.events import Started
-from apodex_cli.session.log import Log
+from apodex_cli.session.log import Log, LogFile
 from inference.conversation import Request
 from inference.local import LocalModel
 from tests.inference.tiny_models import template, write_model
@@ -14,10 +14,11 @@ async def test_a_resumed_session_is_read_with_the_date_of_its_first_day(small_ch
     model = await LocalModel.load(write_model(tmp_path / "dated.gguf", small_checkpoint, dated), threads=1)
     started = Started(session_id="old", workspace="/", time=datetime(2020, 3, 4, 12).timestamp())
     (tmp_path / "old.jsonl").write_text(json.dumps(started.model_dump()) + "\n")
-    dialogue = Dialogue(log := Log(tmp_path / "old.jsonl", lambda _: None), model, "Be brief.", (), False)
+    log = Log(LogFile(tmp_path / "old.jsonl", lambda _: None))
+    dialogue = Dialogue(log, model, "Be brief.", (), False)
     dialogue.say("Go on.")
     await dialogue.reply(Request(1))
     read = model._language.vocabulary.spell(dialogue._conversation.tokens)
-    log.close()
+    log.file.close()
     await model.close()
     assert "04 March 2020" in read

@@ -4,12 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from apodex_cli.session import history, index
-from apodex_cli.session.events import Replied, Task
+from apodex_cli.session.events import Mode, Replied, Task
 from apodex_cli.status import UsageError
 from apodex_cli.terminal.prompt import reports
 from apodex_cli.terminal.prompt.desk import Desk
 
 _SWITCH = {"on": True, "off": False}
+_MODES: dict[Mode, str] = {
+    "react": "one agent, which acts and looks at the result in turn",
+    "agent_team": "a coordinator, and up to {} workers at once",
+}
 
 
 async def plan(desk: Desk, argument: str) -> None:
@@ -103,6 +107,17 @@ async def model(desk: Desk, argument: str) -> None:
     await desk.controller.use_model(argument)
     desk.view.meter.speed = None
     return desk.view.say(f"The model is now {desk.controller.session.opened.model}.")
+
+
+async def mode(desk: Desk, argument: str) -> None:
+    controller = desk.controller
+    if argument and argument not in _MODES:
+        raise UsageError(f"There is no mode {argument}. Choose {' or '.join(_MODES)}.")
+    if chosen := next((name for name in _MODES if name == argument != controller.settings.mode), None):
+        await controller.use_mode(chosen)
+    settings = controller.settings
+    meaning = _MODES[settings.mode].format(settings.workers)
+    desk.view.say(f"The mode is {settings.mode}: {meaning}. Review is {'on' if settings.reviews else 'off'}.")
 
 
 async def leave(desk: Desk, argument: str) -> None:

@@ -73,7 +73,10 @@ COMMANDS = {
     ),
     "/rename": Command("give this session the title that follows", changes.rename, "never"),
     "/model": Command("list the models; with a name or a path, switch", changes.model, "with an argument"),
-    "/mode": Command("show how the agent works", reports.mode, "never"),
+    "/mode": Command("show how the agent works; or: react, agent_team", changes.mode, "with an argument"),
+    "/review": Command(
+        "show the last review: each claim with its evidence", reports.review, "never", takes_argument=False
+    ),
     "/config": Command("show the settings", reports.config, "never", takes_argument=False),
     "/log": Command("show the log's path and its last events", reports.log, "never", takes_argument=False),
     "/help": Command("list the commands and keys", _help, "never"),

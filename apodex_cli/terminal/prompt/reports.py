@@ -6,7 +6,7 @@ import time
 from apodex_cli import folders
 from apodex_cli.session import history, index
 from apodex_cli.session.events import Compacted, Replied
-from apodex_cli.status import UsageError
+from apodex_cli.terminal import verdicts
 from apodex_cli.terminal.prompt.desk import Desk
 from apodex_cli.terminal.safe import one_line
 from inference.conversation import Usage
@@ -19,7 +19,8 @@ _SESSIONS = 20
 
 async def context(desk: Desk, argument: str) -> None:
     events, model, used = desk.controller.session.log.events, desk.controller.model, desk.view.meter.used
-    usage = sum((event.usage for event in events if isinstance(event, Replied)), Usage())
+    everyones = desk.controller.session.log.file.events
+    usage = sum((event.usage for event in everyones if isinstance(event, Replied)), Usage())
     compactions = sum(isinstance(event, Compacted) for event in history.branch(events))
     window = (
         f"{used} of {model.window} tokens ({used / model.window:.0%})" if model else "no model is loaded yet"
@@ -34,12 +35,10 @@ async def context(desk: Desk, argument: str) -> None:
     )
 
 
-async def mode(desk: Desk, argument: str) -> None:
-    if argument == "agent_team":
-        raise UsageError("agent_team is not available yet. The mode stays react.")
-    if argument not in ("", "react"):
-        raise UsageError(f"There is no mode {argument}. The only one is react.")
-    desk.view.say("The mode is react: one agent, which acts and looks at the result in turn.")
+async def review(desk: Desk, argument: str) -> None:
+    if not (lines := verdicts.in_full(desk.controller.session.log.events)):
+        return desk.view.say("Nothing has been reviewed. `--review` or `/mode agent_team` turns that on.")
+    return desk.view.console.print(*lines, sep="\n")
 
 
 async def config(desk: Desk, argument: str) -> None:

@@ -34,8 +34,10 @@ def queued_lines(steering: Sequence[str], width: int) -> list[Text]:
 
 def status_line(controller: Controller, meter: Meter, always: Sequence[str], width: int) -> Text:
     """When it is too long, the model's name gives way: the modes must stay in sight."""
-    modes = ["plan"] * controller.planning + (
-        ["auto"] if controller.auto else [f"auto {each}s" for each in always]
+    modes = (
+        ["team"] * (controller.settings.mode == "agent_team")
+        + ["plan"] * controller.planning
+        + (["auto"] if controller.auto else [f"auto {each}s" for each in always])
     )
     if model := controller.model:
         name = PurePath(controller.session.opened.model or model.name).name

@@ -1,13 +1,16 @@
 """Sorts a session's events into what is finished, which is printed, and what is still in progress."""
 
 import time
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from apodex_cli.session import events, history
-from apodex_cli.session.events import Event, Live
+from apodex_cli.session.events import MAIN, Event, Live
+from apodex_cli.session.records import Card
 from apodex_cli.session.session import Session
+from apodex_cli.terminal import board
 from apodex_cli.terminal.diffs import coloured
 from apodex_cli.terminal.prompt.markdown import MarkdownStream
 from apodex_cli.terminal.prompt.meter import Meter, duration
@@ -31,6 +34,8 @@ class View:
         self._transcript = Transcript(console)
         self._markdown = MarkdownStream(console)
         self._thinking_since: float | None = None
+        self._cards: Sequence[Card] = ()
+        self._doing: dict[str, str] = {}
         self._output = ""
         self._running = False
         self._effect: events.Changed | None = None
@@ -55,6 +60,15 @@ class View:
                 self._effect = event
             case events.Printed(text):
                 self._output = (self._output + text[-_OUTPUT_TAIL:])[-_OUTPUT_TAIL:]
+            case events.Elsewhere(agent, delta):
+                self._doing[agent] = board.doing(delta)
+                if all(card.worker != agent for card in self._cards):
+                    self.activity = f"{agent}: {self._doing[agent]}"
+            case events.Posted():
+                self._cards = event.cards
+                self._transcript(event)
+            case events.Replied() | events.Ended() if event.agent != MAIN:
+                self._doing.pop(event.agent, None)
             case events.Replied():
                 self.meter.replied(event.usage)
                 self.settle()
@@ -70,6 +84,7 @@ class View:
                 if self._effect:
                     self.console.print(coloured(self._effect.diff, _DIFF_LINES))
                 self._running, self._effect = False, None
+                self._cards = () if isinstance(event, events.Ended) else self._cards
             case _:
                 self._transcript(event)
 
@@ -88,21 +103,18 @@ class View:
 
     def in_progress(self) -> list[Text]:
         if not self._output:
-            return self._markdown.unfinished(_ROWS)
+            return self._markdown.unfinished(_ROWS) or board.live(
+                self._cards, self._doing, self.console.width
+            )
         lines = self._output.rstrip().split("\n")[-_ROWS:]
         # A progress bar redraws its line after a carriage return.
         return [plain("  " + line.rstrip().rpartition("\r")[2], "dim") for line in lines]
 
     def recap(self, session: Session) -> None:
-        branch = history.branch(session.log.events)
-        tasks = [event for event in branch if isinstance(event, events.Task)]
+        tasks = history.by_task(history.branch(session.log.events))
         earlier = f" {len(tasks) - _RECALLED} earlier task(s) are not shown." if tasks[_RECALLED:] else ""
         self.say(f"Resuming {session.id}.{earlier}", "dim")
-        recalled = tasks[-_RECALLED:]
-        for task, end in zip(
-            recalled, [*(task.id for task in recalled[1:]), len(session.log.events)], strict=False
-        ):
-            during = [event for event in branch if task.id < event.id < end]
+        for task, during in tasks[-_RECALLED:]:
             self.echo(task.text)
             for event in during:
                 if isinstance(event, events.Message) and event.by_user:

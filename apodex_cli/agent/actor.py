@@ -1,0 +1,113 @@
+"""One agent, alone or in a team: puts the loop and its policies together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from apodex_cli.agent import intent
+from apodex_cli.agent.briefing import Order, briefing
+from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.coach import Coach, Handling
+from apodex_cli.agent.compaction import Compactor
+from apodex_cli.agent.computing import computation
+from apodex_cli.agent.deliverables import shortfall
+from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.leads import Leads
+from apodex_cli.agent.loop import Loop
+from apodex_cli.agent.orientation import orientation
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.search import Search
+from apodex_cli.agent.tactics import Style
+from apodex_cli.documents import kinds
+from apodex_cli.integrity.source import is_code
+from apodex_cli.session.log import Log
+from apodex_cli.settings import Settings
+from apodex_cli.tools.tool import Tool
+from apodex_cli.tools.workbench import Workbench
+from inference.conversation import Model
+
+_SMALL_MODEL = 4e9
+_ATTEMPTS, _QUICK_ATTEMPTS, _WORKERS_ATTEMPTS = 12, 24, 4
+
+
+@dataclass(frozen=True)
+class Outfit:
+    """What the agents of a session have in common."""
+
+    model: Model
+    tools: Sequence[type[Tool]]
+    settings: Settings
+
+    @property
+    def small(self) -> bool:
+        """Whether the model gets the help that would hold a capable one back."""
+        if self.settings.restarts is not None:
+            return self.settings.restarts
+        return self.model.parameters is not None and self.model.parameters < _SMALL_MODEL
+
+    def dialogue(self, log: Log) -> Dialogue:
+        system = prompt("system", network=self.settings.allow_net)
+        specs = [tool.spec() for tool in self.tools]
+        return Dialogue(log, self.model, system, specs, self.settings.thinking)
+
+
+class Actor:
+    def __init__(self, bench: Workbench, outfit: Outfit) -> None:
+        self.bench = bench
+        self.dialogue = outfit.dialogue(bench.ledger.log)
+        self.compactor = Compactor(self.dialogue, bench, lambda: orientation(bench, self.dialogue.window))
+        self._outfit = outfit
+        self._search: Search | None = None
+
+    async def begin(self, order: Order, checks: Checks, budget: Budget, steering: list[str]) -> Loop:
+        """Tells the model its task. The checks' commands have been run."""
+        dialogue, bench, outfit = self.dialogue, self.bench, self._outfit
+        first = await briefing(order, bench, checks, dialogue.room)
+        dialogue.say(first.text)
+        strict = outfit.small and not bench.read_only
+        missing, job = list(checks.required), None
+        if order.role == "coordinator":
+            missing = [path for path in missing if await shortfall(bench, path)]
+        if strict and not order.follow_up:
+            job = await computation(order, missing, bench)
+        if job:
+            await checks.run()
+        network = outfit.settings.allow_net
+        self._search = Search(dialogue, bench, checks, self._style(order), order.gist, job, network=network)
+        dictates = strict and first.suffices and not (job or checks.failing or order.follow_up)
+        handling = Handling(
+            strict,
+            order=None if order.role == "coordinator" else intent.ordered(order.task),
+            dictated=await _written_by_hand(order.gist, missing, bench) if dictates else (),
+            terse=strict and order.role == "worker",
+        )
+        # At the prompt, a later message may be a question, which must be free to get an answer.
+        confirm = (lambda: bench.ask_to_go_on(checks.failing[0].command)) if order.follow_up else None
+        coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, handling)
+        return Loop(dialogue, bench, outfit.tools, coach, budget, self.compactor, steering)
+
+    async def end(self, *, unfinished: bool) -> None:
+        """An unfinished task is left at the best state that a check has seen."""
+        search, self._search = self._search, None
+        self.dialogue.close_calls()
+        if search and unfinished:
+            await search.settle()
+
+    def _style(self, order: Order) -> Style:
+        settings, small = self._outfit.settings, self._outfit.small
+        attempts = settings.attempts or (_QUICK_ATTEMPTS if small else _ATTEMPTS)
+        return Style(
+            min(attempts, _WORKERS_ATTEMPTS) if order.role == "worker" else attempts,
+            restarts=small,
+            seed=settings.seed,
+            thinking_tokens=settings.thinking_tokens,
+        )
+
+
+async def _written_by_hand(task: str, missing: Sequence[str], bench: Workbench) -> Sequence[str]:
+    """None where a program should make them, or a small model would make their contents up."""
+    if intent.ordered(task) == "action" or any(map(is_code, intent.words(task))):
+        return ()
+    plain = [path for path in missing if kinds.suffix(path) in kinds.PLAIN]
+    present = await bench.existing(plain) if plain else ()
+    return [path for path in plain if path not in present]

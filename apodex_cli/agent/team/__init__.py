@@ -1,0 +1,1 @@
+"""A coordinator, a board and workers, on one model."""
