@@ -45,7 +45,7 @@ class Order:
     """Whether it was typed at the prompt after an earlier answer."""
     role: Literal["alone", "worker", "coordinator"] = "alone"
     reads: Sequence[str] = ()
-    """A worker's files."""
+    """A worker's files, or those of the tasks that the coordinator takes over."""
     request: str = ""
     """The one that a worker's task is a part of."""
     cites: bool = False
@@ -101,7 +101,7 @@ async def briefing(order: Order, bench: Workbench, checks: Checks, room: int) ->
         cites=order.cites,
     )
     whole = whole and bool(shown) and not omitted and set(order.inputs) <= shown.keys()
-    return Briefing(text, whole or order.role == "coordinator")
+    return Briefing(text, whole or (order.role == "coordinator" and not order.reads))
 
 
 async def _attached(

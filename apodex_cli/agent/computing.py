@@ -59,7 +59,7 @@ async def computation(order: Order, required: Sequence[str], bench: Workbench) -
     if any(map(is_code, words)):
         return None
     named = [path.removeprefix("/workspace/") for path in order.reads]
-    if order.role != "worker":
+    if not named and order.role != "worker":
         named = [name for name in await project_files(bench) if words & set(PurePosixPath(name).parts)]
         named += await input_files(bench)
     wanted = {PurePosixPath(path).name for path in required}

@@ -28,6 +28,10 @@ from sandbox.errors import FileError
 REQUEST = "the request"
 _MOST_FILES, _MOST_COMMANDS = 60, 40
 _MOST_LINES, _WIDEST = 20_000, 20_000
+_REMARK = re.compile(
+    r"^\[(?:no output, )?exit code \d+\]$|^\[(?:stopped after|\.\.\. \d+ char).*", re.MULTILINE
+)
+"""What the runtime adds to a command's output."""
 _NAME = re.compile(r"[\w.-]+")
 
 
@@ -89,7 +93,7 @@ async def gather(bench: Workbench, request: str) -> list[Source]:
 
 
 def _of_text(name: str, text: str, place: str = "") -> Source:
-    whole = bare_lines(text)
+    whole = bare_lines(_REMARK.sub("", text) if place else text)
     lines = [line[:_WIDEST] for line in whole[:_MOST_LINES]]
     places = [place or f"line {number}" for number in range(1, len(lines) + 1)]
     header = lines[0] if lines and kinds.suffix(name) in kinds.DELIMITED and not place else ""

@@ -14,7 +14,7 @@ from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.request import current_request
 from apodex_cli.agent.review.review import Review
 from apodex_cli.agent.team.board import Board, is_wide, left_unfinished, moved, overlap
-from apodex_cli.agent.team.planning import MOST_CARDS, Planner
+from apodex_cli.agent.team.planning import MOST_CARDS, Planner, in_jail
 from apodex_cli.agent.team.reports import digest
 from apodex_cli.agent.team.worker import Assignment, Crew
 from apodex_cli.integrity.jobs import jobs
@@ -93,8 +93,13 @@ class Team:
 
     def last_part(self, order: Order) -> Order:
         """What is left for the coordinator itself."""
-        opening = prompt("finish", blocked=self._board.having("blocked"))
-        return replace(order, task=self._request, opening=opening, inputs=(), role="coordinator")
+        blocked = self._board.having("blocked")
+        assigned = {path for card in self._board.cards for path in card.writes}
+        # A deliverable that was nobody's may need every input, and not only those of the blocked tasks.
+        narrow = assigned.issuperset(map(in_jail, self._checks.required))
+        reads = [path for card in blocked for path in card.reads] if narrow else []
+        opening = prompt("finish", blocked=blocked)
+        return replace(order, task=self._request, opening=opening, inputs=(), role="coordinator", reads=reads)
 
     def require_no_open_task(self) -> None:
         """A blocked task must have been made up for: by checks that failed and now pass, or by doing it."""

@@ -288,3 +288,9 @@ def test_a_declined_command_is_never_run(user, server):
     seat.answer("Run this command", "no, keep 30 days", "Claims: ")
     seat.leave()
     assert not list(user.root.glob("state/**/tmp/ran"))
+
+
+def test_an_exit_code_is_no_evidence_for_a_figure(user):
+    work = bash("true total"), create("t.json", '{"total": 0}')
+    result = user.task(*work, say("Done."), flags=(*REVIEW, "--require", "t.json"))
+    assert verdicts(result) == ["unconfirmed"]
