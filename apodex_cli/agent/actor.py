@@ -12,14 +12,13 @@ from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.computing import computation
 from apodex_cli.agent.deliverables import shortfall
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.dictation import written_by_hand
 from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.loop import Loop
 from apodex_cli.agent.orientation import orientation
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.search import Search
 from apodex_cli.agent.tactics import Style
-from apodex_cli.documents import kinds
-from apodex_cli.integrity.source import is_code
 from apodex_cli.session.log import Log
 from apodex_cli.settings import Settings
 from apodex_cli.tools.tool import Tool
@@ -78,7 +77,7 @@ class Actor:
         handling = Handling(
             strict,
             order=None if order.role == "coordinator" else intent.ordered(order.task),
-            dictated=await _written_by_hand(order.gist, missing, bench) if dictates else (),
+            dictated=await written_by_hand(order.gist, missing, bench) if dictates else (),
             terse=strict and order.role == "worker",
         )
         # At the prompt, a later message may be a question, which must be free to get an answer.
@@ -102,12 +101,3 @@ class Actor:
             seed=settings.seed,
             thinking_tokens=settings.thinking_tokens,
         )
-
-
-async def _written_by_hand(task: str, missing: Sequence[str], bench: Workbench) -> Sequence[str]:
-    """None where a program should make them, or a small model would make their contents up."""
-    if intent.ordered(task) == "action" or any(map(is_code, intent.words(task))):
-        return ()
-    plain = [path for path in missing if kinds.suffix(path) in kinds.PLAIN]
-    present = await bench.existing(plain) if plain else ()
-    return [path for path in plain if path not in present]

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from apodex_cli.agent import intent, tactics
+from apodex_cli.agent import intent
 from apodex_cli.agent.checks import Checks
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.dictation import dictate
 from apodex_cli.agent.leads import Leads
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.search import Search
@@ -70,8 +72,8 @@ class Coach:
 
     async def reply(self, max_tokens: int) -> Reply:
         self._repeats = False
-        form = tactics.writing(self._dictated.pop(0)) if self._dictated else self._form
-        return await self._search.reply(max_tokens, form)
+        author = partial(dictate, self._dictated.pop(0), self._dialogue) if self._dictated else None
+        return await self._search.reply(max_tokens, self._form, author)
 
     async def objection(self, call: ToolCall) -> Observation | None:
         """What a call gets in place of being run."""

@@ -122,7 +122,8 @@ class Dialogue:
             self.log.show(delta)
             if isinstance(delta, Speech):
                 speech.append(delta.text)
-                if rambling.after(delta.text) or suffices("".join(speech)):
+                rambles = not isinstance(request.form, Schema) and rambling.after(delta.text)
+                if rambles or suffices("".join(speech)):
                     raise _Enough
 
         consultant.rewind(Mark(0))

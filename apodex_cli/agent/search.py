@@ -113,7 +113,7 @@ class Search:
         self.attempts.start_here()
         self.go_on()
 
-    async def reply(self, max_tokens: int, form: RequiredCall | None) -> Reply:
+    async def reply(self, max_tokens: int, form: RequiredCall | None, author: _Author | None) -> Reply:
         style, failures = self._style, self._failures
         seed = None if style.seed is None else style.seed + self._dialogue.log.head
         thinking = style.thinking(failures)
@@ -123,7 +123,7 @@ class Search:
             most = _EDIT_TOKENS if self._tactic is Tactic.EDIT else _AFRESH_TOKENS
             max_tokens = min(max_tokens, most + (thinking or 0) * thinks)
         request = Request(max_tokens, form, thinking, tactics.warmth(failures), seed)
-        author, self._author = self._author or self._dialogue.reply, None
+        author, self._author = author or self._author or self._dialogue.reply, None
         return await author(request)
 
     def ran(self, call: ToolCall, observation: Observation) -> None:

@@ -10,7 +10,6 @@ from apodex_cli.integrity.roles import is_check_file, is_named, is_test_file
 from apodex_cli.integrity.source import is_code
 from apodex_cli.integrity.wishes import asks_to_change_tests, reshapes
 from apodex_cli.text import decode
-from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.replace import StrReplace
 from apodex_cli.tools.seen import Seen
@@ -42,7 +41,6 @@ _COMPUTING = [_COMPUTE] * 5 + [_FREE]
 _PROSE_TOKENS = (40, 60, 60, 80, 80, 80, 80, 120)
 _MOST_WARMTH = 0.3
 _MOST_QUOTABLE = 8000
-_JSON = r'^(?:\{[ \n]{0,9}"(?:.|\n)*\}|\[(?:.|\n)*\])\n?$'
 
 
 @dataclass(frozen=True)
@@ -100,12 +98,6 @@ def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> Required
             for path, text in files.items()
         ]
     return RequiredCall(prose, (replace(edit, parameters=parameters),))
-
-
-def writing(path: str) -> RequiredCall:
-    create, content = CreateFile.spec(), {"pattern": _JSON} if path.endswith(".json") else {}
-    properties = {"path": {"type": "string", "enum": [path]}, "content": {"type": "string", **content}}
-    return RequiredCall(0, (replace(create, parameters={**create.parameters, "properties": properties}),))
 
 
 def _whole_lines(text: str) -> str:

@@ -94,9 +94,9 @@ def test_delivering_yesterdays_bytes_again_counts(user, tmp_path):
 def test_a_small_model_is_made_to_write_a_deliverable_and_never_to_edit_its_source(user, server, project):
     user.env["APODEX_CLI_RESTARTS"] = "true"
     (project / "notes.txt").write_text("plums\n")
-    script = create("a.md", "A"), create("b.json", "{"), say("Done."), create("b.json", "{}"), say("Done.")
+    script = create("a.md", "A"), say('{"b": 1}'), say("Done."), create("d.md", "D"), say("Done.")
     flags = ("--yes", "--require", "a.md", "--require", "b.json", "--require", "c.png")
     user.task(*script, flags=flags, text="Summarise notes.txt")
-    offered = [json.dumps(request["tools"]) for request in server.requests]
-    assert '"enum": ["a.md"]' in offered[0] and '"enum": ["b.json"]' in offered[1]
+    offered = [json.dumps(request.get("tools")) for request in server.requests]
+    assert '"enum": ["a.md"]' in offered[0] and (project / "b.json").read_text() == '{"b": 1}\n'
     assert len(offered) == 6 and not any("notes.txt" in tools for tools in offered)
