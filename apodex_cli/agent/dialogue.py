@@ -139,9 +139,9 @@ class Dialogue:
             self.log.append(Rewound(parent=head, reason=""))
         return written[0]
 
-    def adopt(self, calls: Sequence[ToolCall]) -> Reply:
-        """The calls become the model's next reply."""
-        return self.log.append(Replied.of(Reply(calls=tuple(calls)))).reply
+    def adopt(self, calls: Sequence[ToolCall], text: str = "") -> Reply:
+        """These become the model's next reply."""
+        return self.log.append(Replied.of(Reply(text, calls=tuple(calls)))).reply
 
     def close(self) -> None:
         self._conversation.close()

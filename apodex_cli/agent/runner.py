@@ -125,7 +125,7 @@ class Runner:
                 await checks.run_commands()
                 order = team.last_part(order)
             loop = await actor.begin(order, checks, budget, steering)
-            answer = await loop.work()
+            answer = await team.conclusion() or await loop.work()
             team.require_no_open_task()
             if reviewed:
                 answer = await reviewed_answer(answer, review, loop, checks.required, team.doubts)

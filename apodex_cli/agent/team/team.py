@@ -46,6 +46,7 @@ class Team:
         self._running: set[asyncio.Task[None]] = set()
         self._surroundings = self._request = ""
         self._files: Sequence[str] = ()
+        self._steered = False
         self._earlier = 0
         """How many of the cards belong to a request that was stopped."""
 
@@ -101,6 +102,18 @@ class Team:
         opening = prompt("finish", blocked=blocked)
         return replace(order, task=self._request, opening=opening, inputs=(), role="coordinator", reads=reads)
 
+    async def conclusion(self) -> str | None:
+        """The answer, where the workers have left nothing to do. A small model would do it all again."""
+        cards, checks = self._board.cards[self._earlier :], self._checks
+        changed = [card.report.changed if card.state == "completed" and card.report else () for card in cards]
+        if not (self._outfit.small and changed and all(changed)) or self._steered:
+            return None
+        await checks.run(patiently=True)
+        if checks.failing or not checks.results:
+            return None
+        names = dict.fromkeys(path.removeprefix("/workspace/") for paths in changed for path in paths)
+        return self._lead.dialogue.adopt((), prompt("concluded", names=names)).text
+
     def require_no_open_task(self) -> None:
         """A blocked task must have been made up for: by checks that failed and now pass, or by doing it."""
         events = self._log.events
@@ -122,6 +135,7 @@ class Team:
         while True:
             while steering:
                 self._pass_on_reports()
+                self._steered = True
                 self._request += f"\n{steering[0]}"
                 dialogue.say(steering.pop(0), by_user=True)
                 if not steering:

@@ -120,7 +120,7 @@ def test_a_small_models_worker_takes_back_its_own_attempt_and_nobody_elses(user,
     result = user.task(decide(tasks=pairs), say("Done."), flags=flags, text="Fix calc.py and copy notes.txt")
     rewinds = [event["agent"] for event in result["events"] if event["type"] == "rewind"]
     assert (result["verified"], rewinds, (project / "b.txt").read_text()) == (True, ["worker-1"], "kept")
-    assert "Task 2 is completed" in str(server.messages) and "kept" in str(server.messages)
+    assert (result["answer"], len(server.choices)) == ("The workers have written calc.py, b.txt.", 1)
 
 
 def test_a_small_model_is_not_asked_to_split_one_file(user, server):
