@@ -66,7 +66,7 @@ COMPLETE = {
         ("apodex models ", {"list", "pull", "import", "rm"}),
         ("apodex models pull --n", {"--name"}),
         ("apodex revert --al", {"--all"}),
-        ("apodex eval re", {"resume", "report"}),
+        ("apodex eval re", {"repair", "report", "resume"}),
         ("apodex eval resume run --f", {"--failures"}),
     ],
 )

@@ -24,7 +24,9 @@ def test_every_type_of_line_fits_the_published_schema(user, server):
     done = user.run(
         "--json", "-y", "--endpoint", server.url, "--check", "python3 test_calc.py", "see @gone.txt"
     )
-    assert {line["type"] for line in lines_of(done.out)} == SCHEMA["$defs"].keys() - {"usage"}
+    # The tests of the team and of the review hold their lines to it.
+    elsewhere = {"usage", "board", "card", "review", "claim"}
+    assert {line["type"] for line in lines_of(done.out)} == SCHEMA["$defs"].keys() - elsewhere
     assert result_of(done.out)["verified"]
     assert set(SCHEMA["$defs"]["result"]["properties"]["status"]["enum"]) == EXIT_CODES.keys()
 

@@ -146,16 +146,18 @@ def test_the_coordinators_context_does_not_grow_with_what_workers_read(user, ser
     def context(branches):
         goals = [f"G{number} {'at length ' * 100}" for number in range(branches)]
         server.lanes = {
-            f"only this: {goal[:3]}": [read("long.txt"), say("Much to say. " * 900)] for goal in goals
+            f"only this: {goal[:3]}": [read("long.txt"), say(" ".join(map(str, range(3000))))]
+            for goal in goals
         }
         server.requests.clear()
-        user.task(
+        result = user.task(
             plan(*(card(goal, ["long.txt"]) for goal in goals)),
             NO_MORE,
             say("Done."),
             flags=TEAM,
             text="See long.txt",
         )
+        assert states(result["events"]) == ["completed"] * branches
         assert "secret" not in str(sent_to(server, None))
         return max(estimate(json.dumps(request["messages"])) for request in sent_to(server, None))
 
