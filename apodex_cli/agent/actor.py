@@ -21,6 +21,7 @@ from apodex_cli.agent.search import Search
 from apodex_cli.agent.tactics import Style
 from apodex_cli.session.log import Log
 from apodex_cli.settings import Settings
+from apodex_cli.status import Status, Stop
 from apodex_cli.tools.tool import Tool
 from apodex_cli.tools.workbench import Workbench
 from inference.conversation import Model
@@ -85,11 +86,11 @@ class Actor:
         coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, handling)
         return Loop(dialogue, bench, outfit.tools, coach, budget, self.compactor, steering)
 
-    async def end(self, *, unfinished: bool) -> None:
+    async def end(self, stop: Stop | None) -> None:
         """An unfinished task is left at the best state that a check has seen."""
         search, self._search = self._search, None
         self.dialogue.close_calls()
-        if search and unfinished:
+        if search and stop and stop.status in (Status.BUDGET, Status.UNVERIFIED):
             await search.settle()
 
     def _style(self, order: Order) -> Style:

@@ -85,7 +85,7 @@ class Runner:
         except (Exception, asyncio.CancelledError) as failure:
             stop = self._explain(failure)
         try:
-            await self._actor.end(unfinished=bool(stop and stop.status in (Status.BUDGET, Status.UNVERIFIED)))
+            await self._actor.end(stop)
         except (Exception, asyncio.CancelledError) as failure:
             stop = as_stop(failure)
         log.append(Ended(status=stop.status if stop else Status.DONE, error=str(stop) if stop else None))

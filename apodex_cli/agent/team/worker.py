@@ -25,7 +25,6 @@ from apodex_cli.session.records import Card
 from apodex_cli.status import Status
 from apodex_cli.tools.workbench import Workbench
 
-_UNFINISHED = (Status.BUDGET, Status.UNVERIFIED)
 _ENDS_THE_TEAM = (Status.DENIED, Status.INTERRUPTED)
 
 
@@ -68,7 +67,7 @@ class Crew:
                 raise
         finally:
             try:
-                await actor.end(unfinished=bool(stop and stop.status in _UNFINISHED))
+                await actor.end(stop)
             finally:
                 actor.dialogue.close()
                 log.append(
