@@ -1,12 +1,20 @@
 #!/usr/bin/env bash
-# Prints the path of a llama-cpp-python wheel compiled for this machine, building it if the
-# cache has none. CMAKE_ARGS selects a GPU backend, for example -DGGML_CUDA=ON.
+# Prints the path of a llama-cpp-python wheel, building it if the cache has none. It is compiled for this CPU,
+# or with --portable for every CPU of this architecture. CMAKE_ARGS selects a GPU backend, such as -DGGML_CUDA=ON.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.toml")
 
-# The kernels are native, so a cache shared between machines must not hand one CPU's wheel to another.
-cpu=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo 2>/dev/null || uname -m)
+if [ "${1:-}" = --portable ]; then
+  cpu=$(uname -sm)
+  wait="for every kind of CPU. This happens once and takes about 20 minutes on two cores."
+  # Each variant is a library of its own, which has to land beside the others.
+  CMAKE_ARGS="-DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON -DCMAKE_INSTALL_BINDIR=llama_cpp/lib ${CMAKE_ARGS:-}"
+else
+  # A cache shared between machines must not hand one CPU's wheel to another.
+  cpu=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string 2>/dev/null || uname -m)
+  wait="for this CPU. This happens once and takes a few minutes."
+fi
 ours=(scripts/engine.cmake inference/kernels/q4_0.cpp)
 key=$({ echo "$cpu ${CMAKE_ARGS:-} ${CC:-} ${CXX:-}"; cd "$root"; cat "${ours[@]}"; } | cksum | cut -d' ' -f1)
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/wheels/$version-$key
@@ -15,7 +23,7 @@ if [ ! -d "$folder" ]; then
   mkdir -p "$(dirname "$folder")"
   work=$(mktemp -d "$folder.XXXXXX")
   trap 'rm -rf "$work"' EXIT
-  echo "Compiling llama.cpp for this CPU. This happens once and takes a few minutes." >&2
+  echo "Compiling llama.cpp $wait" >&2
   uv venv --quiet --seed --no-project --python '>=3.11' "$work/env"
   tar -cf - -C "$root" "${ours[@]}" | tar -xf - -C "$work"
   if ! CMAKE_ARGS="-DLLAVA_BUILD=OFF ${CMAKE_ARGS:-}" SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$work/scripts/engine.cmake" \
