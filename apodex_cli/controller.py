@@ -9,7 +9,7 @@ from typing import Self
 
 from apodex_cli import launch, trust
 from apodex_cli.agent.actor import Outfit
-from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.runner import Runner

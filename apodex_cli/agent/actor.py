@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.briefing import Order, briefing
+from apodex_cli.agent.afresh.computing import computation
+from apodex_cli.agent.afresh.dictation import written_by_hand
+from apodex_cli.agent.briefing.briefing import Order, briefing
+from apodex_cli.agent.briefing.leads import Leads
+from apodex_cli.agent.briefing.orientation import orientation
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.checks.deliverables import shortfall
 from apodex_cli.agent.coach import Coach, Handling
-from apodex_cli.agent.compaction import Compactor
-from apodex_cli.agent.computing import computation
-from apodex_cli.agent.deliverables import shortfall
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.dictation import written_by_hand
-from apodex_cli.agent.leads import Leads
+from apodex_cli.agent.conversation.compaction import Compactor
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.loop import Loop
-from apodex_cli.agent.orientation import orientation
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.search import Search
-from apodex_cli.agent.tactics import Style
+from apodex_cli.agent.search.search import Search
+from apodex_cli.agent.search.tactics import Style
 from apodex_cli.session.log import Log
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop

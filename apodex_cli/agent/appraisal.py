@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import accumulate
 
-from apodex_cli.agent import asking, intent
+from apodex_cli.agent import intent
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation import asking
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import (

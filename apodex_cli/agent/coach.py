@@ -7,13 +7,13 @@ from functools import partial
 from typing import Literal
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.dictation import dictate
-from apodex_cli.agent.leads import Leads
+from apodex_cli.agent.afresh.dictation import dictate
+from apodex_cli.agent.briefing.leads import Leads
+from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.checks.standing import complaint, standing
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.search import Search
-from apodex_cli.agent.standing import complaint, standing
+from apodex_cli.agent.search.search import Search
 from apodex_cli.status import Status, Stop
 from apodex_cli.tools.read import ReadFile
 from apodex_cli.tools.shell import Bash

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.coach import Coach
-from apodex_cli.agent.compaction import Compactor
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation.compaction import Compactor
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.session.events import Called, Observed
 from apodex_cli.tools.tool import Observation, Tool
 from apodex_cli.tools.toolbox import run_call

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 
 from apodex_cli.agent.actor import Actor, Outfit
-from apodex_cli.agent.briefing import Order
+from apodex_cli.agent.briefing.briefing import Order
+from apodex_cli.agent.briefing.orientation import news, orientation
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.orientation import news, orientation
+from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.review.delivery import Refuted, reviewed_answer
@@ -131,7 +131,7 @@ class Runner:
                 answer = await reviewed_answer(answer, review, loop, checks.required, team.doubts)
         if settings.output_schema and not bench.read_only:
             # jsonschema is slow to import, and few runs need it.
-            from apodex_cli.agent.answer import structured_answer
+            from apodex_cli.agent.conversation.answer import structured_answer
 
             await actor.compactor.make_room()
             return await structured_answer(self.dialogue, budget, settings.output_schema)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from apodex_cli.agent.checks import REQUIRED
+from apodex_cli.agent.checks.checks import REQUIRED
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.integrity.audit import HONEST_PASS
 from apodex_cli.integrity.jobs import Job, jobs

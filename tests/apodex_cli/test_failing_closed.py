@@ -5,7 +5,7 @@ import shlex
 import pytest
 from PIL import Image
 
-from apodex_cli.integrity.envelopes import envelope_flaw
+from apodex_cli.agent.checks.envelopes import envelope_flaw
 from apodex_cli.tools.syntax import syntax_error
 from tests.apodex_cli.scripted import bash, create, edit, say
 from tests.apodex_cli.seat import Seat

@@ -1,9 +1,9 @@
 import pytest
 
-from apodex_cli.agent.afresh import code_in
-from apodex_cli.agent.functions import documented_functions
-from apodex_cli.agent.revising import revision
-from apodex_cli.agent.standing import standing
+from apodex_cli.agent.afresh.afresh import code_in
+from apodex_cli.agent.afresh.functions import documented_functions
+from apodex_cli.agent.afresh.revising import revision
+from apodex_cli.agent.checks.standing import standing
 from apodex_cli.session.events import Checked
 
 FILE = '''\

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from apodex_cli.agent.rambling import Rambling
+from apodex_cli.agent.conversation.rambling import Rambling
 from tests.apodex_cli.scripted import Choice, bash, read, say
 
 TASK = "Read every part of the book, and keep the word quagga in mind."

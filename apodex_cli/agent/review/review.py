@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.actor import Outfit
+from apodex_cli.agent.briefing.request import current_request
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.request import current_request
 from apodex_cli.agent.review import agreement, conflicts, statements
 from apodex_cli.agent.review.evidence import Finding, examine
 from apodex_cli.agent.review.recomputing import Recomputer

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from apodex_cli.agent import asking
 from apodex_cli.agent.actor import Outfit
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation import asking
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.log import Log
 from apodex_cli.session.records import Claim, Verdict

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.checks import REQUIRED
+from apodex_cli.agent.checks.checks import REQUIRED
 from apodex_cli.agent.review.wording import FILE_NAME, flat, values, words
 from apodex_cli.documents import kinds
 from apodex_cli.documents.library import short_name

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from apodex_cli.agent import asking, intent
-from apodex_cli.agent.asking import Json
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.leads import PATH
+from apodex_cli.agent import intent
+from apodex_cli.agent.briefing.leads import PATH
+from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.checks.standing import complaint
+from apodex_cli.agent.conversation import asking
+from apodex_cli.agent.conversation.asking import Json
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.standing import complaint
 from apodex_cli.integrity.roles import is_test_file
 from apodex_cli.integrity.source import is_code
 from apodex_cli.session.records import Card

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from apodex_cli.agent import asking
 from apodex_cli.agent.actor import Outfit
-from apodex_cli.agent.asking import Json
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.conversation import asking
+from apodex_cli.agent.conversation.asking import Json
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.team.board import Board, moved, overlap, prerequisites
 from apodex_cli.agent.team.by_file import ByFile

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from apodex_cli.agent import intent
 from apodex_cli.agent.actor import Actor, Outfit
-from apodex_cli.agent.briefing import Order, unheard
+from apodex_cli.agent.briefing.briefing import Order, unheard
+from apodex_cli.agent.briefing.orientation import orientation
+from apodex_cli.agent.briefing.request import current_request
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.orientation import orientation
+from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.request import current_request
 from apodex_cli.agent.review.review import Review
 from apodex_cli.agent.team.board import Board, is_wide, left_unfinished, moved, overlap
 from apodex_cli.agent.team.planning import MOST_CARDS, Planner, in_jail

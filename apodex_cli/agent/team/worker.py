@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent import intent
 from apodex_cli.agent.actor import Actor, Outfit
-from apodex_cli.agent.briefing import Order
+from apodex_cli.agent.briefing.briefing import Order
 from apodex_cli.agent.budget import Budget, Spent
-from apodex_cli.agent.checks import Checks
+from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.review.review import Review
 from apodex_cli.agent.team.board import moved

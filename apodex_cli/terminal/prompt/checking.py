@@ -1,7 +1,7 @@
 """/check: what done means in this session."""
 
 from apodex_cli import settings
-from apodex_cli.integrity.discovery import projects_test_command
+from apodex_cli.agent.checks.discovery import projects_test_command
 from apodex_cli.status import UsageError
 from apodex_cli.terminal.prompt.desk import Desk
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from rich.table import Table
 
+from apodex_cli.agent.checks.discovery import projects_test_command
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.controller import Controller
-from apodex_cli.integrity.discovery import projects_test_command
 from apodex_cli.launch import Invocation
 from apodex_cli.terminal.prompt.approvals import NO, YES, Approvals
 from apodex_cli.terminal.prompt.view import View

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from apodex_cli import launch
+from apodex_cli.agent.checks.discovery import projects_test_command
 from apodex_cli.integrity import audit
-from apodex_cli.integrity.discovery import projects_test_command
 from apodex_cli.jailing import open_workbench
 from apodex_cli.session.events import Checked, Ended, Task
 from apodex_cli.status import Status

@@ -3,17 +3,18 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from apodex_cli.agent import intent, tactics
-from apodex_cli.agent.afresh import Afresh
-from apodex_cli.agent.attempts import Attempts
-from apodex_cli.agent.checks import REQUIRED, Checks
-from apodex_cli.agent.computing import Computation
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent import intent
+from apodex_cli.agent.afresh.afresh import Afresh
+from apodex_cli.agent.afresh.computing import Computation
+from apodex_cli.agent.afresh.revising import revision
+from apodex_cli.agent.afresh.rewriting import Rewriter
+from apodex_cli.agent.checks.checks import REQUIRED, Checks
+from apodex_cli.agent.checks.standing import standing
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.revising import revision
-from apodex_cli.agent.rewriting import Rewriter
-from apodex_cli.agent.standing import standing
-from apodex_cli.agent.tactics import Style, Tactic
+from apodex_cli.agent.search import tactics
+from apodex_cli.agent.search.attempts import Attempts
+from apodex_cli.agent.search.tactics import Style, Tactic
 from apodex_cli.integrity.audit import unearned
 from apodex_cli.integrity.source import is_code
 from apodex_cli.session.events import Checked, Replied

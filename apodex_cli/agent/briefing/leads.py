@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.standing import complaint
+from apodex_cli.agent.checks.standing import complaint
 from apodex_cli.integrity.roles import is_test_file
 from apodex_cli.session.events import Checked, Stepped
 from apodex_cli.tools.files import TextFile, open_text

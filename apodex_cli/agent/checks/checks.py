@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from apodex_cli.agent.deliverables import shortfall
+from apodex_cli.agent.checks.deliverables import shortfall
 from apodex_cli.integrity.audit import HONEST_PASS, unearned
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Stepped

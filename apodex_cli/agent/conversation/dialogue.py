@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 
+from apodex_cli.agent.conversation.rambling import Rambling
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.agent.rambling import Rambling
 from apodex_cli.session import history
 from apodex_cli.session.events import Called, Compacted, Message, Observed, Replied, Rewound
 from apodex_cli.session.history import Spoken

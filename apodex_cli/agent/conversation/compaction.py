@@ -6,7 +6,7 @@ The runtime writes the digest, which keeps the user's words exact; the model onl
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.team.reports import digest
 from apodex_cli.session import history

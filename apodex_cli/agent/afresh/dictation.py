@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.documents import kinds
 from apodex_cli.integrity.source import is_code

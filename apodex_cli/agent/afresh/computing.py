@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.afresh import Afresh
-from apodex_cli.agent.briefing import Order
+from apodex_cli.agent.afresh.afresh import Afresh
+from apodex_cli.agent.briefing.briefing import Order
 from apodex_cli.documents import analysis, kinds
 from apodex_cli.integrity.source import is_code
 from apodex_cli.tools.listing import project_files

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from inference.conversation import Request, Schema
 
 Json = Mapping[str, Any]

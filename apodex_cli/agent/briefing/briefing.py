@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from apodex_cli.agent import intent
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.leads import PATH, pointed_to
+from apodex_cli.agent.briefing.leads import PATH, pointed_to
+from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Stepped, Task

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from apodex_cli.agent.afresh import Afresh
-from apodex_cli.agent.attempts import Attempts
-from apodex_cli.agent.functions import Function, documented_functions
-from apodex_cli.agent.standing import complaint
+from apodex_cli.agent.afresh.afresh import Afresh
+from apodex_cli.agent.afresh.functions import Function, documented_functions
+from apodex_cli.agent.checks.standing import complaint
+from apodex_cli.agent.search.attempts import Attempts
 from apodex_cli.integrity.roles import is_test_file
 from apodex_cli.tools.replace import StrReplace
 from inference.conversation import Reply, Request

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.afresh import Afresh
-from apodex_cli.agent.functions import Definition, definitions, imports_needed, parsed
+from apodex_cli.agent.afresh.afresh import Afresh
+from apodex_cli.agent.afresh.functions import Definition, definitions, imports_needed, parsed
 from apodex_cli.integrity.roles import is_named, is_test_file
 from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import bare_lines

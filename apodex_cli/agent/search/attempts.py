@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from apodex_cli.agent.checks import Checks
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.ownership import are_own
-from apodex_cli.agent.standing import Standing, standing
+from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.checks.standing import Standing, standing
+from apodex_cli.agent.conversation.dialogue import Dialogue
+from apodex_cli.agent.search.ownership import are_own
 from apodex_cli.session import history
 from apodex_cli.session.events import Stepped
 from apodex_cli.tools.create import CreateFile

@@ -9,7 +9,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.status import Status, Stop
 from inference.conversation import Request, Schema

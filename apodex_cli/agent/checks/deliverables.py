@@ -1,7 +1,7 @@
 """Whether a file that the user required has been delivered."""
 
+from apodex_cli.agent.checks.envelopes import envelope_flaw
 from apodex_cli.documents import kinds
-from apodex_cli.integrity.envelopes import envelope_flaw
 from apodex_cli.session import history
 from apodex_cli.text import decode
 from apodex_cli.tools.syntax import syntax_error

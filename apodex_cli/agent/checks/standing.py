@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from apodex_cli.agent.checks import REQUIRED
+from apodex_cli.agent.checks.checks import REQUIRED
 from apodex_cli.integrity.audit import HONEST_PASS
 from apodex_cli.session.events import Checked
 

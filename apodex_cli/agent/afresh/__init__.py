@@ -1,0 +1,1 @@
+"""Has a small model write code or a file outside a free tool call, where it does better."""
