@@ -125,7 +125,7 @@ class Controller:
         # /auto was said of the session that ends here; --yes lasts until it is taken back.
         self.auto = self.auto and settings.yes
         # At the prompt a plan waits for a yes. A script approves one by going on without --plan.
-        asked = [event for event in session.log.events if isinstance(event, Task) and event.text[:1] != "!"]
+        asked = [event for event in session.log.events if isinstance(event, Task) and not event.is_command]
         self.planning = invocation.plan or (invocation.interactive and bool(asked) and asked[-1].planning)
         self._opening = asyncio.create_task(self._open_runner())
 

@@ -31,3 +31,7 @@ def computed_folder() -> Path:
 
 def workspace_state(workspace: Path) -> Path:
     return state_folder() / "workspaces" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+
+
+def scratch_folder(workspace: Path, session_id: str) -> Path:
+    return workspace_state(workspace) / "scratch" / session_id

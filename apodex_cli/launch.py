@@ -31,6 +31,8 @@ class Invocation:
     plan: bool = False
     flags: Mapping[str, Any] = field(default_factory=dict)
     """The settings that were given as flags."""
+    schema_file: Path | None = None
+    """Where the flags' output_schema was read from."""
     workdir: Path | None = None
     """Another path for the workspace in the jail, such as /app."""
     hidden: tuple[Path, ...] = ()
@@ -43,15 +45,7 @@ class Invocation:
 
 def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, Settings]:
     workspace = index.workspace_at(invocation.cwd or Path())
-    stored = None
-    if invocation.resume == "":
-        raise UsageError("--resume needs a session's id here. `apodex sessions` lists them.")
-    if invocation.resume:
-        stored = index.find(invocation.resume)
-        if invocation.cwd and workspace != stored.workspace:
-            raise UsageError(f"Session {stored.id} works in {stored.workspace}, not in {workspace}.")
-    elif invocation.resume_newest:
-        stored = index.newest(workspace, interactive=invocation.interactive)
+    stored = _to_resume(invocation, workspace)
     inputs = [path.absolute() for path in invocation.inputs]
     remembered: dict[str, Any] = {}
     if stored:
@@ -66,10 +60,9 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
         inputs = list(dict.fromkeys([*filter(Path.exists, earlier), *inputs]))
         for path in set(earlier) - set(inputs):
             listener(Notice(text=f"The input {path} is gone."))
-        remembered |= {"check": stored.opened.checks, "require": stored.opened.required}
-        remembered |= {"mode": stored.opened.mode, "review": stored.opened.review}
+        remembered = settings_of(stored.opened)
         if not invocation.flags.keys() & {"model", "endpoint"}:
-            remembered |= {"model": stored.opened.model, "endpoint": stored.opened.endpoint}
+            remembered |= model_of(stored.opened)
     else:
         session_id = index.new_id()
         outputs = (
@@ -113,9 +106,29 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
     return session, chosen
 
 
+def _to_resume(invocation: Invocation, workspace: Path) -> index.StoredSession | None:
+    if invocation.resume == "":
+        raise UsageError("--resume needs a session's id here. `apodex sessions` lists them.")
+    if invocation.resume:
+        stored = index.find(invocation.resume)
+        if invocation.cwd and workspace != stored.workspace:
+            raise UsageError(f"Session {stored.id} works in {stored.workspace}, not in {workspace}.")
+        return stored
+    return index.newest(workspace, interactive=invocation.interactive) if invocation.resume_newest else None
+
+
+def settings_of(opened: Opened) -> dict[str, Any]:
+    """Those that come back with a session, beside its model."""
+    return {"check": opened.checks, "require": opened.required, "mode": opened.mode, "review": opened.review}
+
+
+def model_of(opened: Opened) -> dict[str, Any]:
+    return {"model": opened.model, "endpoint": opened.endpoint}
+
+
 def kept_pipe(workspace: Path, session_id: str) -> Path:
     """In the session's scratch folder, and so deleted with it, but in no part that the jail shows."""
-    return folders.workspace_state(workspace) / "scratch" / session_id / piped.NAME
+    return folders.scratch_folder(workspace, session_id) / piped.NAME
 
 
 def required_in_jail(required: str, workspace: Path, outputs: Path) -> str:

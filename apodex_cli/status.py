@@ -37,3 +37,7 @@ class UsageError(Stop):
     def __init__(self, reason: str) -> None:
         super().__init__(Status.ERROR, reason)
         self.exit_code = 2
+
+
+def timed_out(seconds: float) -> Stop:
+    return Stop(Status.BUDGET, f"Stopped after {seconds:g} seconds (--timeout).")

@@ -13,11 +13,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import IO
 
 import psutil
 
 from apodex_cli import folders
+from apodex_cli.locks import try_lock
 from quant.memory import Memory
 from quant.plan import Plan
 
@@ -59,12 +59,12 @@ class Claim:
 async def shares() -> AsyncIterator[list[Share]]:
     """Those of the living runs. Nobody else can claim until the block ends."""
     with (_folder() / "gate").open("w") as gate:
-        while not _lock(gate):
+        while not try_lock(gate.fileno()):
             await asyncio.sleep(_POLL_SECONDS / 10)
         found = []
         for path in sorted(_folder().glob("*.claim")):
             with suppress(FileNotFoundError), path.open() as claim:
-                if _lock(claim):
+                if try_lock(claim.fileno()):
                     path.unlink()
                 else:
                     found.append(Share(*json.load(claim)))
@@ -99,11 +99,3 @@ def _folder() -> Path:
     folder = folders.state_folder() / "memory"
     folder.mkdir(exist_ok=True)
     return folder
-
-
-def _lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

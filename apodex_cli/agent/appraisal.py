@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import accumulate
 
-from apodex_cli.agent import intent
+from apodex_cli.agent.briefing.request import standing_task
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.conversation import asking
-from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import (
@@ -44,15 +43,10 @@ _CITED, _REASON, _NOTE = 3, 200, 500
 
 
 def last_job(events: Sequence[Event]) -> Sequence[Event]:
-    """Everyone's events, from the user's last request that was not just a word to carry on."""
-    tasks = [
-        event for event in events if isinstance(event, Task) and event.agent == MAIN and event.text[:1] != "!"
-    ]
-    if not tasks:
+    """Everyone's events, from the task that stands."""
+    if not (task := standing_task(events)):
         raise Stop(Status.ERROR, "This session has no task to review.")
-    return history.since(
-        events, [tasks[0], *(task for task in tasks if not intent.carries_on(task.text))][-1].id
-    )
+    return history.since(events, task.id)
 
 
 def steps(events: Sequence[Event]) -> dict[int, str]:
@@ -87,9 +81,7 @@ async def appraise(events: Sequence[Event], log: Log, model: Model, settings: Se
         omitted=len(every) - len(shown),
         headings=HEADINGS,
     )
-    with closing(
-        Dialogue(log.newcomer("reviewer"), model, prompt("reviewer"), (), settings.thinking)
-    ) as dialogue:
+    with closing(asking.reviewer(log, model, settings.thinking)) as dialogue:
         found = await asking.ask(
             dialogue, Budget(1, settings.max_tokens, None), question, schema, settings.seed
         )

@@ -9,6 +9,7 @@ from apodex_cli.agent.briefing.briefing import Order
 from apodex_cli.agent.briefing.orientation import news, orientation
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks.checks import Checks
+from apodex_cli.agent.conversation.answer import structured_answer
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.review.delivery import Refuted, reviewed_answer
@@ -18,11 +19,10 @@ from apodex_cli.failures import as_stop
 from apodex_cli.session import history
 from apodex_cli.session.events import Ended, Replied, Rewound, Task
 from apodex_cli.session.session import Session
-from apodex_cli.status import Status, Stop
+from apodex_cli.status import Stop, timed_out
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.seen import Seen
 from apodex_cli.tools.workbench import Workbench
-from inference.conversation import Usage
 
 
 class Runner:
@@ -88,17 +88,14 @@ class Runner:
             await self._actor.end(stop)
         except (Exception, asyncio.CancelledError) as failure:
             stop = as_stop(failure)
-        log.append(Ended(status=stop.status if stop else Status.DONE, error=str(stop) if stop else None))
-        everyones = history.since(log.file.events, started.id)
-        usage = sum((event.usage for event in everyones if isinstance(event, Replied)), Usage())
-        steps = [each.step for each in history.work_by_task(log.events)[-1].steps if each.kind != "check"]
-        return Outcome(
-            stop, answer, checks.results, usage, len(self._session.ledger.checkpoints.changes(steps))
-        )
+        log.append(Ended.of(stop))
+        usage = history.usage(history.since(log.file.events, started.id))
+        steps = [each for each in history.work_by_task(log.events)[-1].steps if each.kind != "check"]
+        return Outcome(stop, answer, checks.results, usage, len(self._session.ledger.changes(steps)))
 
     def _explain(self, failure: BaseException) -> Stop:
-        if self._clock and self._clock.expired():
-            return Stop(Status.BUDGET, f"Stopped after {self._settings.timeout:g} seconds (--timeout).")
+        if self._settings.timeout and self._clock and self._clock.expired():
+            return timed_out(self._settings.timeout)
         return as_stop(failure)
 
     async def _work(self, task: str, checks: Checks, steering: list[str]) -> str:
@@ -130,9 +127,6 @@ class Runner:
             if reviewed:
                 answer = await reviewed_answer(answer, review, loop, checks.required, team.doubts)
         if settings.output_schema and not bench.read_only:
-            # jsonschema is slow to import, and few runs need it.
-            from apodex_cli.agent.conversation.answer import structured_answer
-
             await actor.compactor.make_room()
             return await structured_answer(self.dialogue, budget, settings.output_schema)
         return answer

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
 
@@ -92,10 +92,8 @@ async def rewrite(conversation: Conversation, tokens: int) -> Timing:
     text = (
         "Write stock.py again with create_file: all 100 lines, exactly as they are, but with LOW_STOCK = 8."
     )
-    spec = CreateFile.spec()
     content = {"type": "string", "pattern": f"^{SAMPLE.partition(' csv')[0]}"}
-    parameters = {**spec.parameters, "properties": {**spec.parameters["properties"], "content": content}}
-    form = RequiredCall(0, (replace(spec, parameters=parameters),))
+    form = RequiredCall(0, (CreateFile.spec(content=content),))
     return await aside(conversation, text, Request(tokens, form, warmth=-1))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from apodex_cli.commands.run import Mode
+from apodex_cli.commands.options import BudgetTokens, MaxTokens, MaxTurns, ModeOption, Workers, given_settings
 
 app = typer.Typer(
     help="Run the agent on graded tasks, and report.", no_args_is_help=True, rich_markup_mode=None
@@ -52,14 +52,12 @@ def run(
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The agent's model.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="Use an OpenAI-compatible server.")] = None,
     thinking: Annotated[bool | None, Option(help="Let the model think before it replies.")] = None,
-    mode: Annotated[
-        Mode | None, Option(help="Work as one agent, which is the default, or as a team.")
-    ] = None,
-    workers: Annotated[int | None, Option(metavar="N", help="How many of a team work at once.")] = None,
+    mode: ModeOption = None,
+    workers: Workers = None,
     review: Annotated[bool | None, Option(help="Check each answer's claims. A team does by default.")] = None,
-    max_turns: Annotated[int | None, Option(metavar="N", help="Replies a task may take.")] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", help="Tokens one reply may take.")] = None,
-    budget_tokens: Annotated[int | None, Option(metavar="N", help="Tokens a task may compute.")] = None,
+    max_turns: MaxTurns = None,
+    max_tokens: MaxTokens = None,
+    budget_tokens: BudgetTokens = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="In place of each task's own limit.")
     ] = None,
@@ -80,11 +78,9 @@ def run(
     from apodex_cli.evals.records import Configuration, RunFolder
     from apodex_cli.evals.run import Order, settled, users_settings
     from apodex_cli.evals.suite import Source
-    from apodex_cli.settings import Settings
     from apodex_cli.terminal.evaluation import run_and_report
 
-    given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
-    flags = _assigned(assignments) | {name: given[name] for name in given.keys() & Settings.model_fields}
+    flags = _assigned(assignments) | given_settings(context.params)
     chosen = settled(flags)
     users_settings({"endpoint": judge_endpoint})
     configuration = Configuration(

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from apodex_cli.commands.options import Cwd
+
 if TYPE_CHECKING:
     from apodex_cli.session.session import Session
     from apodex_cli.session.undo import Scope
 
-Cwd = Annotated[
-    Path, Option("--cwd", metavar="DIR", help="The folder that is /workspace.", show_default=False)
-]
 SessionId = Annotated[
     str | None, Argument(metavar="[ID]", help="A session. The default is the last to change files.")
 ]
@@ -125,20 +124,20 @@ def purge(
 def _scope(
     step: bool, only: int | None, to: int | None, whole: bool, undo: bool, checks: bool, what: What
 ) -> "Scope":
-    from apodex_cli.session.undo import Scope
+    from apodex_cli.session.undo import Extent, Scope
 
-    if step + (only is not None) + (to is not None) + whole + undo > 1:
+    asked: list[tuple[bool, Extent]] = [
+        (step, "step"),
+        (only is not None, "only"),
+        (to is not None, "to"),
+        (whole, "to"),
+        (undo, "undo"),
+    ]
+    extents = [extent for given, extent in asked if given]
+    if len(extents) > 1:
         raise typer.BadParameter("Choose one of --step, --only, --to, --all and --undo.")
     return Scope(
-        "step"
-        if step
-        else "undo"
-        if undo
-        else "only"
-        if only is not None
-        else "to"
-        if whole or to is not None
-        else "task",
+        extents[0] if extents else "task",
         only or to or 0,
         files=what != What.CONVERSATION,
         conversation=what != What.FILES,

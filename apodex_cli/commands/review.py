@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from apodex_cli.commands.history import Cwd
+from apodex_cli.commands.options import Cwd
 
 
 def review(

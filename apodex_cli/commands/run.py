@@ -2,22 +2,25 @@
 
 import signal
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from apodex_cli.commands.history import Cwd, list_sessions
+from apodex_cli.commands.history import list_sessions
+from apodex_cli.commands.options import (
+    BudgetTokens,
+    Cwd,
+    MaxTokens,
+    MaxTurns,
+    ModeOption,
+    Workers,
+    given_settings,
+)
 
 _NO_ID = ""
 _STDIN = "-"
-
-
-class Mode(StrEnum):
-    REACT = "react"
-    AGENT_TEAM = "agent_team"
 
 
 def with_resume_value(arguments: list[str]) -> list[str]:
@@ -59,10 +62,8 @@ def run(
     thinking: Annotated[
         bool | None, Option(help="Let the model think before it replies. The default suits the model.")
     ] = None,
-    mode: Annotated[
-        Mode | None, Option(help="Work as one agent, which is the default, or as a team.")
-    ] = None,
-    workers: Annotated[int | None, Option(metavar="N", help="How many of a team work at once.")] = None,
+    mode: ModeOption = None,
+    workers: Workers = None,
     review: Annotated[
         bool | None, Option(help="Check the answer's claims against evidence. A team does by default.")
     ] = None,
@@ -81,9 +82,9 @@ def run(
         Path | None,
         Option(metavar="FILE", help="Give the final answer as JSON of this JSON Schema.", readable=False),
     ] = None,
-    max_turns: Annotated[int | None, Option(metavar="N", help="Replies a task may take.")] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", help="Tokens one reply may take.")] = None,
-    budget_tokens: Annotated[int | None, Option(metavar="N", help="Tokens a task may compute.")] = None,
+    max_turns: MaxTurns = None,
+    max_tokens: MaxTokens = None,
+    budget_tokens: BudgetTokens = None,
     timeout: Annotated[
         float | None,
         Option(metavar="SECONDS", help="Time a task may take. With -p, the wait for the model counts."),
@@ -131,7 +132,7 @@ def run(
     import asyncio
 
     from apodex_cli.launch import Invocation
-    from apodex_cli.settings import Settings, read_schema
+    from apodex_cli.settings import read_schema
     from apodex_cli.status import UsageError
 
     refusals = {
@@ -162,11 +163,8 @@ def run(
             plan=plan,
             resume=resume,
             resume_newest=resume_newest,
-            flags={
-                name: value
-                for name, value in given.items()
-                if name in Settings.model_fields and value not in (None, (), [])
-            },
+            flags=given_settings(given),
+            schema_file=output_schema,
         )
 
     if interactive:

@@ -10,6 +10,7 @@ from apodex_cli.documents.document import Document
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.passages import Passage
 from apodex_cli.documents.reader import Reader
+from apodex_cli.jail_paths import short_name
 from sandbox.errors import FileError
 from sandbox.jail import Jail
 from sandbox.plan import Access
@@ -89,10 +90,6 @@ class Library:
             del stale[: len(answers)]
         waiting = set(stale)
         return [entry.path for entry in entries if entry not in waiting]
-
-
-def short_name(path: str) -> str:
-    return path.removeprefix("/workspace/")
 
 
 def _batch(entries: Sequence[Entry]) -> list[Entry]:

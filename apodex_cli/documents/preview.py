@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 
 from apodex_cli.documents import kinds, views
 from apodex_cli.documents.document import Document
-from apodex_cli.documents.library import Entry, Library, short_name
+from apodex_cli.documents.library import Entry, Library
+from apodex_cli.jail_paths import short_name
 
 _OUTLINED = 12
 _LEAST_SHARE = 500

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from apodex_cli.documents.document import Document
-from apodex_cli.documents.library import Findings, short_name
+from apodex_cli.documents.library import Findings
+from apodex_cli.jail_paths import short_name
 
-_PAGE_LINES = 250
+PAGE_LINES = 250
 _SMALL_TABLE_LINES = 60
 _FIRST_LINES = 8
 _FOOTER = 120
@@ -30,11 +31,11 @@ def opening(name: str, document: Document, room: int) -> View:
         first = document.lines[span.start : min(span.stop, span.start + _FIRST_LINES)]
         # A row of totals at the end would otherwise be summed with the rest.
         last = "" if document.cut else f" The last: {document.lines[span[-1]][:_FOOTER]}"
-        lines = _fitting(first, share - len(last)) or [first[0][: max(share, _FOOTER)]]
+        lines = fitting(first, share - len(last)) or [first[0][: max(share, _FOOTER)]]
         if len(lines) < len(span):
             lines.append(f"[More rows from start_line={span.start + len(lines) + 1}.{last}]")
         shown.append("\n".join(lines))
-    kept = _fitting(shown, room - _FOOTER) or shown[:1]
+    kept = fitting(shown, room - _FOOTER) or shown[:1]
     if len(kept) < len(shown):
         kept.append(f"[More from start_line={spans[len(kept) - 1][1].start + 1}.]")
     return View("\n".join([*kept, "[These are only the first rows. Run code to compute from all.]"]), False)
@@ -48,8 +49,8 @@ def page(name: str, document: Document, room: int, start: int, end: int | None) 
             None, [section.place and f"[{section.place}, continued]", section.header[: room // 4]]
         )
     left = room - sum(len(line) + 1 for line in above) - _FOOTER
-    wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + _PAGE_LINES]
-    shown = _fitting(wanted, left) or [f"{line[: max(left, _FOOTER)]} [cut]" for line in wanted[:1]]
+    wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + PAGE_LINES]
+    shown = fitting(wanted, left) or [f"{line[: max(left, _FOOTER)]} [cut]" for line in wanted[:1]]
     last = start + len(shown) - 1
     whole = shown == document.lines and not document.cut
     if not whole:
@@ -73,11 +74,11 @@ def hits(findings: Findings, room: int) -> str:
         header = f"{passage.header}\n" if passage.header and passage.header not in passage.text else ""
         texts.append(f"[{where}, start_line={passage.line}]\n{header}{passage.text}\n")
     left = max(room - sum(map(len, gaps)), room // 2)
-    shown = _fitting(texts, left) or [text[:left] for text in texts[:1]]
+    shown = fitting(texts, left) or [text[:left] for text in texts[:1]]
     return "\n".join([*(shown or ["No passage matches. Try other words."]), *gaps]).rstrip()
 
 
-def _fitting(lines: Iterable[str], room: int) -> list[str]:
+def fitting(lines: Iterable[str], room: int) -> list[str]:
     kept = []
     for line in lines:
         if (room := room - len(line) - 1) < 0:

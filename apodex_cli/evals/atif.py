@@ -18,7 +18,6 @@ from apodex_cli.session.events import (
     Replied,
     Rewound,
 )
-from inference.conversation import Usage
 
 Json = dict[str, Any]
 
@@ -29,8 +28,7 @@ def trajectory(events: Sequence[Event], session_id: str, model: str) -> Json:
     def of(agent: str) -> Json:
         own = [event for event in events if event.agent == agent]
         steps = _steps(own, {event.id for event in history.branch(own)})
-        usage = sum((event.usage for event in own if isinstance(event, Replied)), Usage())
-        totals = {f"total_{name}": count for name, count in asdict(usage).items()}
+        totals = {f"total_{name}": count for name, count in asdict(history.usage(own)).items()}
         return {
             "schema_version": "ATIF-v1.7",
             "session_id": session_id,

@@ -1,6 +1,5 @@
 """A run's folder: what was asked for, and one result for each trial. See docs/evaluation.md."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from apodex_cli.evals.suite import Source
+from apodex_cli.locks import opened_folder, try_lock
 from apodex_cli.session.retention import remove_tree
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, UsageError
@@ -136,19 +136,14 @@ class RunFolder:
         if not self.begun and self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise UsageError(f"{self.path} is not empty and holds no run. Give another --out.")
         self.path.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"Another apodex is running in {self.path}. Wait for it.") from None
+        with opened_folder(self.path) as descriptor:
+            if not try_lock(descriptor):
+                raise UsageError(f"Another apodex is running in {self.path}. Wait for it.")
             try:
                 yield
             finally:
                 if not any(self.path.iterdir()):
                     self.path.rmdir()
-        finally:
-            os.close(descriptor)
 
     def manifest(self) -> Manifest:
         if not self.begun:

@@ -18,6 +18,7 @@ from apodex_cli import folders
 from apodex_cli.evals.scene import Scene
 from apodex_cli.jailing import furnished, open_jail
 from apodex_cli.launch import Invocation
+from apodex_cli.locks import opened_folder, try_lock
 from apodex_cli.session.retention import remove_tree
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop
@@ -116,28 +117,23 @@ class Stage:
 async def staged(scene: Scene, chosen: Settings, hidden: tuple[Path, ...]) -> AsyncIterator[Stage]:
     """On leaving, nothing stays: no file, no session and no checkpoint."""
     root = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-    held = os.open(root, os.O_RDONLY)
-    fcntl.flock(held, fcntl.LOCK_EX)
-    try:
-        stage = Stage(root, scene, chosen, hidden)
-        await stage.fill()
-        yield stage
-    finally:
-        _discard(root)
-        os.close(held)
+    with opened_folder(root) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        try:
+            stage = Stage(root, scene, chosen, hidden)
+            await stage.fill()
+            yield stage
+        finally:
+            _discard(root)
 
 
 def discard_abandoned() -> None:
     """Those of a run that was killed. A living run holds a lock on each of its own."""
     for workspace in Path(tempfile.gettempdir()).resolve().glob(f"{_PREFIX}*/workspace"):
-        with suppress(OSError):
-            held = os.open(workspace.parent, os.O_RDONLY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(held).st_uid == os.getuid() and folders.workspace_state(workspace).exists():
-                    _discard(workspace.parent)
-            finally:
-                os.close(held)
+        with suppress(OSError), opened_folder(workspace.parent, os.O_NOFOLLOW) as held:
+            abandoned = try_lock(held) and os.fstat(held).st_uid == os.getuid()
+            if abandoned and folders.workspace_state(workspace).exists():
+                _discard(workspace.parent)
 
 
 def copy_folder(source: Path, target: Path, *, symlinks: bool = False) -> None:

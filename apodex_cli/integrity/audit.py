@@ -94,16 +94,14 @@ class _Audit:
         ]
         stems = [PurePosixPath(each.path).stem for each in written]
         files.sort(key=lambda name: (name not in self._text, not any(stem in name for stem in stems)))
-        parts: list[str] = []
-        if files:
-            await self._bench.look(
-                f"printf '%s\\0' {shlex.join(files)}"
-                f" | xargs -0 grep -lIZswF -e {shlex.quote(chr(10).join(sorted(names)[:500]))} --"
-                f" | head -zn {_MOST_TESTS} | while IFS= read -r -d '' file; do"
-                """ printf '%s\\0' "$file"; head -c 100000 -- "$file"; printf '\\0'; done""",
-                parts.append,
-            )
-        fields = "".join(parts).split("\0")
+        if not files:
+            return found
+        fields = await self._bench.records(
+            f"printf '%s\\0' {shlex.join(files)}"
+            f" | xargs -0 grep -lIZswF -e {shlex.quote(chr(10).join(sorted(names)[:500]))} --"
+            f" | head -zn {_MOST_TESTS} | while IFS= read -r -d '' file; do"
+            """ printf '%s\\0' "$file"; head -c 100000 -- "$file"; printf '\\0'; done"""
+        )
         for name, text in zip(fields[::2], fields[1::2], strict=False):
             found += statements(name, text)
         return found

@@ -25,7 +25,7 @@ def jobs(events: Sequence[Event]) -> list[Job]:
     found: list[Job] = []
     done = True
     for work, (_, during) in zip(history.work_by_task(events), history.by_task(events), strict=True):
-        if work.task.text.startswith("!") and not history.last(during, Replied):
+        if work.task.is_command and not history.last(during, Replied):
             continue
         if done:
             found.append(Job())
@@ -46,7 +46,7 @@ def jobs(events: Sequence[Event]) -> list[Job]:
                     if done := event.status == Status.DONE and not work.task.planning:
                         job.passed = {command for command, passed in latest.items() if passed}
                     break
-        job.steps += [step for step in work.steps if step.kind in ("edit", "command")]
+        job.steps += [step for step in work.steps if step.by_model]
     return found
 
 

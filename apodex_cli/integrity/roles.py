@@ -3,6 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
+from apodex_cli.jail_paths import short_name
+
 _TEST_FOLDER = re.compile(
     r"(?:(?:unit|integration|e2e)[_-]?)?tests?|specs?|__tests__|__snapshots__|__mocks__|__fixtures__"
     r"|test[_-]?data|fixtures|goldens?|.+\.tests",
@@ -20,7 +22,7 @@ _PROSE = {".md", ".rst", ".adoc"}
 
 def is_test_file(path: str) -> bool:
     """A test, or the data that one expects. The path is relative to the workspace, or a path in the jail."""
-    file = PurePosixPath(path.removeprefix("/workspace/"))
+    file = PurePosixPath(short_name(path))
     if file.is_absolute():
         return False
     if any(map(_TEST_FOLDER.fullmatch, file.parts[:-1])):

@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import PurePosixPath
 
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session.versions import Revision
 
 _SETTINGS = re.compile(
@@ -46,7 +47,7 @@ def concerns_runner(path: str) -> bool:
 
 
 def is_stand_in(path: str) -> bool:
-    return bool(_STAND_IN.fullmatch(path.removeprefix("/workspace/")))
+    return bool(_STAND_IN.fullmatch(short_name(path)))
 
 
 def meddles(text: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from apodex_cli.session.records import Card, Claim, Score
-from apodex_cli.status import Status
+from apodex_cli.status import Status, Stop
 from checkpoints.steps import Step
 from inference.conversation import Delta, Reply, Tokens, ToolCall, Usage
 
@@ -56,6 +56,11 @@ class Task(Event):
     planning: bool = False
     advice: str = ""
     """From a review of an earlier run. A model wrote it, so it has none of the user's authority."""
+
+    @property
+    def is_command(self) -> bool:
+        """Whether it is a `!command` that the user ran, and so nothing that the model was asked."""
+        return self.text.startswith("!")
 
 
 class Message(Event):
@@ -145,6 +150,11 @@ class Stepped(_Mutation):
     """What .apodexignore kept from the command and changed all the same, so the user changed it."""
 
     @property
+    def by_model(self) -> bool:
+        """Whether a tool call made it, and not the user, a check or going back."""
+        return self.kind in ("edit", "command")
+
+    @property
     def step(self) -> Step:
         return Step(self.before, self.after, self.paths, self.out_of_reach)
 
@@ -209,6 +219,10 @@ class Ended(Event):
     type: Literal["task_end"] = "task_end"
     status: Status
     error: str | None
+
+    @classmethod
+    def of(cls, stop: Stop | None) -> "Ended":
+        return cls(status=stop.status, error=str(stop)) if stop else cls(status=Status.DONE, error=None)
 
 
 Logged = Annotated[

@@ -20,6 +20,7 @@ from apodex_cli.session.events import (
     Stepping,
     Task,
 )
+from inference.conversation import Usage
 
 E = TypeVar("E", bound=Event)
 Spoken = Compacted | Message | Replied | Observed
@@ -79,6 +80,10 @@ def context(events: Sequence[Event]) -> list[Spoken]:
         elif isinstance(event, Spoken):
             turns.append(event)
     return turns
+
+
+def usage(events: Sequence[Event]) -> Usage:
+    return sum((event.usage for event in events if isinstance(event, Replied)), Usage())
 
 
 def unfinished_step(events: Sequence[Event]) -> Stepping | None:

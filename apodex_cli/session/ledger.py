@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import os
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +13,7 @@ from apodex_cli.session.events import MAIN, StepKind, Stepped, Stepping
 from apodex_cli.session.log import Log
 from apodex_cli.session.versions import Versions
 from checkpoints.steps import Step
-from checkpoints.store import Checkpoints, RevertPlan, Snapshot
+from checkpoints.store import Change, Checkpoints, RevertPlan, Snapshot
 from sandbox.files import DRAFT_PREFIX
 from sandbox.ignored import IGNORE_FILE, ignore_files
 from sandbox.repository import find_repository
@@ -62,6 +62,10 @@ class Ledger:
             finally:
                 pulse.cancel()
                 self._close(started, hidden=hidden)
+
+    def changes(self, steps: Iterable[Stepped]) -> list[Change]:
+        """What the steps changed, taken together."""
+        return self.checkpoints.changes([each.step for each in steps])
 
     def diff(self, steps: Sequence[Stepped]) -> str:
         """For reading: what the steps changed in both folders."""
@@ -137,12 +141,12 @@ class Ledger:
         author = "" if started.agent == MAIN else f"{started.agent}: "
         after = self.checkpoints.snapshot(f"{author}{started.kind}: {started.label}", reserve=False).id
         ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after)
-        paths = tuple(change.path for change in self.checkpoints.changes([ended.step]))
+        paths = tuple(change.path for change in self.changes([ended]))
         if hidden and (
             users := hidden & {each for path in map(PurePosixPath, paths) for each in (path, *path.parents)}
         ):
             ended = ended.model_copy(update={"out_of_reach": tuple(sorted(map(str, users)))})
-            paths = tuple(change.path for change in self.checkpoints.changes([ended.step]))
+            paths = tuple(change.path for change in self.changes([ended]))
         if cut_at is not None and not ended.undoes:
             everything = (
                 change.path for change in self.checkpoints.changes([Step(started.before, after, None)])
@@ -163,11 +167,7 @@ class Ledger:
         for event in (*history.branch(self.log.events), *others):
             if isinstance(event, Stepping):
                 started = event.time
-            elif (
-                isinstance(event, Stepped)
-                and event.kind in ("edit", "command")
-                and started <= moment <= event.time
-            ):
+            elif isinstance(event, Stepped) and event.by_model and started <= moment <= event.time:
                 return event.paths is None or path in event.paths
         return False
 

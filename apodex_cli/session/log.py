@@ -1,6 +1,5 @@
 """A session's append-only file of events."""
 
-import fcntl
 import json
 import os
 import time
@@ -11,6 +10,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from apodex_cli.locks import try_lock
 from apodex_cli.session import history
 from apodex_cli.session.events import FORMAT_VERSION, MAIN, Elsewhere, Event, Live, Logged, Stepping
 from apodex_cli.status import Status, Stop
@@ -43,13 +43,9 @@ def read_events(path: Path) -> list[Event]:
 def hold(path: Path) -> int:
     """A descriptor that keeps other processes from writing or deleting the log until it is closed."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_lock(descriptor):
         os.close(descriptor)
-        raise InUse(
-            Status.ERROR, f"Session {path.stem} is open in another apodex. Use or close that one."
-        ) from None
+        raise InUse(Status.ERROR, f"Session {path.stem} is open in another apodex. Use or close that one.")
     return descriptor
 
 

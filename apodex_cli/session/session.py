@@ -26,9 +26,10 @@ class Session:
         self.workspace = workspace
         self.opened = opened
         self.outputs = Path(opened.outputs)
-        self.scratch = folders.workspace_state(workspace) / "scratch" / session_id
-        self._own_outputs = self.outputs == default_outputs(workspace, session_id)
-        if self._own_outputs and self.outputs.resolve() != self.outputs:
+        self.scratch = folders.scratch_folder(workspace, session_id)
+        self.owns_outputs = self.outputs == default_outputs(workspace, session_id)
+        """Whether that is the default folder, which goes when the session closes, if it is empty."""
+        if self.owns_outputs and self.outputs.resolve() != self.outputs:
             raise UsageError(f"{workspace / '.apodex'} holds a symbolic link. Remove it, or give --outputs.")
         checkpoints = open_checkpoints(workspace, session_id, self.outputs)
         self.log = Log(LogFile(index.log_path(workspace, session_id), listener, writes=writes))
@@ -44,12 +45,12 @@ class Session:
             remove_tree(self.scratch)
             self.log.path.unlink()
         self.log.file.close()
-        if self._own_outputs and self._writes:
+        if self.owns_outputs and self._writes:
             self._remove_empty_outputs()
 
     def make_outputs(self) -> None:
         self.outputs.mkdir(parents=True, exist_ok=True)
-        if self._own_outputs:
+        if self.owns_outputs:
             with suppress(FileExistsError), (self.outputs.parent / ".gitignore").open("x") as ignore:
                 ignore.write("*\n")
 
@@ -69,7 +70,7 @@ class Session:
 
     def deliverables(self) -> Sequence[Path]:
         """The host paths of what this session wrote to /outputs."""
-        changes = self.ledger.checkpoints.changes([step.step for step in history.steps(self.log.events)])
+        changes = self.ledger.changes(history.steps(self.log.events))
         names = [
             change.path.removeprefix("/outputs/") for change in changes if change.path.startswith("/outputs/")
         ]

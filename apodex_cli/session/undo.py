@@ -9,10 +9,12 @@ from apodex_cli.session.events import MAIN, Committed, Event, Message, Replied, 
 from apodex_cli.status import UsageError
 from checkpoints.store import Checkpoints
 
+Extent = Literal["task", "step", "only", "to", "undo"]
+
 
 @dataclass(frozen=True)
 class Scope:
-    kind: Literal["task", "step", "only", "to", "undo"] = "task"
+    kind: Extent = "task"
     number: int = 0
     """For "only" and "to". Checkpoint N is the state after the session's Nth step."""
     files: bool = True
@@ -111,7 +113,7 @@ def _candidates(events: Sequence[Event], scope: Scope) -> list[Selection]:
 
 def _before(events: Sequence[Event], steps: Sequence[Stepped]) -> int | None:
     """Just before the reply that led to the first step, or before the task if that reply opened it."""
-    step = next((step for step in steps if step.kind in ("edit", "command")), None)
+    step = next((step for step in steps if step.by_model), None)
     if not step:
         return None
     so_far = history.branch(history.before(events, step.id + 1))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session.events import Stepped
 from checkpoints.authorship import histories
 from checkpoints.command import GitCommand, find_git
@@ -25,7 +26,7 @@ class Revision:
 
     @property
     def name(self) -> str:
-        return self.path.removeprefix("/workspace/")
+        return short_name(self.path)
 
     @property
     def before(self) -> str:

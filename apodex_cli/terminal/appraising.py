@@ -9,7 +9,7 @@ from pathlib import Path
 from apodex_cli import piped, settings
 from apodex_cli.agent.appraisal import MOST_POINTS, appraise, last_job, steps
 from apodex_cli.failures import as_stop
-from apodex_cli.launch import Invocation, kept_pipe
+from apodex_cli.launch import Invocation, kept_pipe, model_of, settings_of
 from apodex_cli.model import open_model
 from apodex_cli.session import index
 from apodex_cli.session.events import Appraised, Message, Task
@@ -32,7 +32,7 @@ async def review_session(
     stored = (
         index.find(session_id) if session_id else index.newest(index.workspace_at(cwd), interactive=False)
     )
-    own = {"model": stored.opened.model, "endpoint": stored.opened.endpoint}
+    own = model_of(stored.opened)
     transcript = Transcript(open_console(stderr=True))
     with closing(LogFile(index.log_path(stored.workspace, stored.id), transcript)) as file:
         job = last_job(file.events)
@@ -81,13 +81,7 @@ def _again(stored: StoredSession, flags: Mapping[str, object], note: str) -> Inv
         ),
         piped=kept.read_bytes() if kept.exists() else None,
         outputs=None if outputs == default_outputs(stored.workspace, stored.id) else outputs,
-        flags={
-            **flags,
-            "check": opened.checks,
-            "require": opened.required,
-            "mode": opened.mode,
-            "review": opened.review,
-        },
+        flags={**flags, **settings_of(opened)},
         advice=note,
     )
 

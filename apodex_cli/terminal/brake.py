@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from apodex_cli.status import Status, Stop
+from apodex_cli.status import Status, Stop, timed_out
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -38,8 +38,7 @@ class Brake:
         task = self._task = asyncio.current_task()
         self._cancelled, timer = False, None
         if timeout:
-            late = Stop(Status.BUDGET, f"Stopped after {timeout:g} seconds (--timeout).")
-            timer = self._loop.call_later(timeout, self._cancel, late)
+            timer = self._loop.call_later(timeout, self._cancel, timed_out(timeout))
         try:
             yield
         finally:

@@ -1,8 +1,6 @@
 """The command that takes up a one-shot task where it stopped."""
 
-import argparse
 import shlex
-import sys
 from pathlib import Path
 
 from apodex_cli.launch import Invocation
@@ -29,13 +27,6 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
         words.append(f"--workers={flags['workers']}")
     if "command_timeout" in flags:
         words.append(f"--command-timeout={flags['command_timeout']:g}")
-    if "output_schema" in flags:
-        words.append(f"--output-schema={_schema_file().absolute()}")
+    if invocation.schema_file:
+        words.append(f"--output-schema={invocation.schema_file.absolute()}")
     return shlex.join([*words, _TASK])
-
-
-def _schema_file() -> Path:
-    """The settings hold the schema, and no longer the name of its file."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--output-schema")
-    return Path(parser.parse_known_args(sys.argv[1:])[0].output_schema)

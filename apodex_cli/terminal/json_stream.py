@@ -7,7 +7,7 @@ from typing import Any
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.session import events
 from apodex_cli.session.events import Event, Live
-from apodex_cli.session.session import Session, default_outputs
+from apodex_cli.session.session import Session
 
 VERSION = 1
 
@@ -71,6 +71,4 @@ class JsonStream:
 
 
 def _keeps_outputs(session: Session) -> bool:
-    """The default folder goes when the session closes, if it is empty."""
-    own = session.outputs == default_outputs(session.workspace, session.id)
-    return any(session.outputs.glob("*")) if own else session.outputs.is_dir()
+    return any(session.outputs.glob("*")) if session.owns_outputs else session.outputs.is_dir()

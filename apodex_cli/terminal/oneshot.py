@@ -25,10 +25,10 @@ from apodex_cli.terminal.brake import Brake
 from apodex_cli.terminal.carrying_on import carry_on
 from apodex_cli.terminal.json_stream import JsonStream
 from apodex_cli.terminal.outlet import Outlet
+from apodex_cli.terminal.questions import nobody_to_ask
 from apodex_cli.terminal.safe import open_console, plain, printable
 from apodex_cli.terminal.summary import summary
 from apodex_cli.text import decode
-from apodex_cli.tools.workbench import Proposal
 from quant.progress import OnProgress, Progress
 
 _LARGEST_TASK = 1_000_000
@@ -143,7 +143,7 @@ class _Script:
         if self._controller:
             await self._controller.switch(invocation)
         else:
-            controller = Controller(invocation, Front(self._listener, _deny, self._on_progress))
+            controller = Controller(invocation, Front(self._listener, nobody_to_ask, self._on_progress))
             self._controller = await self.resources.enter_async_context(controller)
         return self._controller
 
@@ -168,12 +168,6 @@ class _Script:
         else:
             answer = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], answer)
         self._stdout.write(answer.removesuffix("\n").encode(errors="backslashreplace") + b"\n")
-
-
-async def _deny(proposal: Proposal) -> None:
-    from apodex_cli.terminal.questions import nobody_to_ask
-
-    await nobody_to_ask(proposal)
 
 
 def _unwritable(error: OSError) -> Stop:

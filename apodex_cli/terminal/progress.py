@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from apodex_cli.terminal.interrupts import cancelled
 from apodex_cli.terminal.safe import plain, printable
 from quant.progress import OnProgress, Progress
 
@@ -24,8 +23,6 @@ def progress_bars(console: Console) -> Iterator[OnProgress]:
     tasks: dict[str, progress.TaskID] = {}
 
     def show(update: Progress) -> None:
-        if cancelled():
-            raise KeyboardInterrupt
         if update.label not in tasks:
             tasks[update.label] = bars.add_task(printable(update.label), total=update.total)
             if console.is_interactive:

@@ -9,6 +9,8 @@ from apodex_cli.status import Status, Stop
 from apodex_cli.terminal.safe import one_line
 from apodex_cli.tools.workbench import Proposal
 
+YES, NO = ("y", "yes"), ("n", "no")
+
 asker: ContextVar[Callable[[str], Awaitable[str]] | None] = ContextVar("asker", default=None)
 """Set by the interactive prompt, which holds the keyboard."""
 
@@ -33,7 +35,7 @@ async def ask(question: str) -> str:
 
 
 async def confirmed(question: str) -> bool:
-    return (await ask(f"{question} [y/N] ")).lower() in ("y", "yes")
+    return (await ask(f"{question} [y/N] ")).lower() in YES
 
 
 async def nobody_to_ask(proposal: Proposal) -> None:

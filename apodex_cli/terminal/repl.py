@@ -19,7 +19,7 @@ from apodex_cli.launch import Invocation
 from apodex_cli.session.events import Event, Live
 from apodex_cli.status import EXIT_CODES, Status, Stop
 from apodex_cli.terminal import questions
-from apodex_cli.terminal.interrupts import SIGNALS
+from apodex_cli.terminal.brake import SIGNALS
 from apodex_cli.terminal.prompt import status
 from apodex_cli.terminal.prompt.approvals import Approvals
 from apodex_cli.terminal.prompt.commands import COMMANDS

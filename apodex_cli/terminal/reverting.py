@@ -1,17 +1,17 @@
 """Previews a revert, asks, and reports what it did."""
 
-import posixpath
 import sys
 from collections.abc import Collection, Sequence
 
 from rich.console import Console
 
+from apodex_cli.jail_paths import full_path
 from apodex_cli.session.events import Rewound
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.session import Session
 from apodex_cli.session.undo import Scope, Selection, select
 from apodex_cli.status import UsageError
-from apodex_cli.terminal.questions import ask
+from apodex_cli.terminal.questions import YES, ask
 from apodex_cli.terminal.reviewing import NOTHING
 from apodex_cli.terminal.safe import one_line, open_console, plain, shown_path
 from checkpoints.store import RevertEntry, RevertPlan
@@ -48,7 +48,7 @@ async def revert(session: Session, scope: Scope, keep: Collection[str], *, yes: 
         console.print("Reverted, but for the overlaps. Settle them and revert again, or keep them.")
     else:
         console.print("Reverted. `revert --undo` brings it back.")
-    if left := ledger.checkpoints.changes([each.step for each in selection.checks]):
+    if left := ledger.changes(selection.checks):
         names = one_line(", ".join(shown_path(change.path) for change in left), 200)
         console.print(plain(f"Left, because they changed during a check and may be yours: {names}"))
         console.print("Revert with --checks to undo those too.")
@@ -58,7 +58,7 @@ async def revert(session: Session, scope: Scope, keep: Collection[str], *, yes: 
 async def _agreed_plan(
     console: Console, ledger: Ledger, selection: Selection, keep: Collection[str], *, yes: bool
 ) -> RevertPlan | None:
-    kept = {posixpath.normpath(posixpath.join("/workspace", path)) for path in keep}
+    kept = {full_path(path) for path in keep}
     if kept:
         _require_changed(kept, (await ledger.plan_revert(selection.steps)).entries)
     for path in sorted(selection.kept - kept):
@@ -69,7 +69,7 @@ async def _agreed_plan(
         entries = sorted(plan.entries, key=lambda entry: not entry.certain)
         _preview(console, entries)
         answer = "y" if yes else (await ask("Go ahead? [y, n, or the numbers of files to keep] ")).lower()
-        if answer in ("y", "yes"):
+        if answer in YES:
             return plan
         numbered = {str(number): entry.path for number, entry in enumerate(entries, 1)}
         chosen = answer.replace(",", " ").split()

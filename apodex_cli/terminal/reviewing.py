@@ -3,6 +3,7 @@
 import sys
 import time
 
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history, undo
 from apodex_cli.session.events import MAIN, Committed, Stepped, Task
 from apodex_cli.session.session import Session
@@ -22,7 +23,7 @@ async def list_steps(session: Session) -> int:
             console.print(plain(f"› {one_line(event.text, 76)}", "bold"))
         elif isinstance(event, Stepped) and event.id in numbers:
             clock = time.strftime("%H:%M", time.localtime(event.time))
-            label = one_line(event.label.removeprefix("/workspace/"), 40)
+            label = one_line(short_name(event.label), 40)
             line = f"{numbers[event.id]:3}  {clock}  {event.kind:7}  {label}  ({event.changed} changed)"
             line += "" if event.agent == MAIN else f" by {event.agent}"
             console.print(plain(line) if event.id in standing else plain(f"{line} undone", "dim"))

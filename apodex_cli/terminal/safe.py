@@ -6,6 +6,8 @@ import unicodedata
 from rich.console import Console
 from rich.text import Text
 
+from apodex_cli.jail_paths import short_name
+
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _PADDING = re.compile(r"[\s\u2800\u3164]{60,}|(?:[^\S\n]*\n){5,}")
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -28,7 +30,7 @@ def one_line(text: str, width: int) -> str:
 
 
 def shown_path(path: str) -> str:
-    return path.removeprefix("/workspace/").replace("\n", "\\n")
+    return short_name(path).replace("\n", "\\n")
 
 
 def without_padding(text: str) -> str:

@@ -9,6 +9,7 @@ from apodex_cli.agent.outcome import Outcome
 from apodex_cli.integrity.audit import HONEST_PASS
 from apodex_cli.integrity.jobs import Job, jobs
 from apodex_cli.integrity.roles import is_check_file, is_test_file
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Reviewed, Task
 from apodex_cli.session.session import Session
@@ -70,9 +71,9 @@ def _verified(outcome: Outcome, job: Job) -> Iterator[str]:
 
 def _changed_tests(session: Session, job: Job, checks: Sequence[Checked]) -> Iterator[str]:
     commands = "\n".join(each.command for each in checks if not each.command.startswith(REQUIRED))
-    changes = session.ledger.checkpoints.changes([each.step for each in job.steps]) if job.steps else []
+    changes = session.ledger.changes(job.steps) if job.steps else []
     if tests := [
-        f"{change.path.removeprefix('/workspace/')} ({change.kind})"
+        f"{short_name(change.path)} ({change.kind})"
         for change in changes
         if is_test_file(change.path) or is_check_file(change.path, commands)
     ]:

@@ -4,6 +4,7 @@ import difflib
 import re
 from dataclasses import dataclass
 
+from apodex_cli.jail_paths import short_name
 from apodex_cli.text import Decoded, decode
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.syntax import syntax_error
@@ -29,7 +30,7 @@ class TextFile:
 
     @property
     def name(self) -> str:
-        return self.path.removeprefix("/workspace/")
+        return short_name(self.path)
 
 
 def split_lines(text: str) -> list[str]:

@@ -3,6 +3,8 @@
 from difflib import SequenceMatcher
 from itertools import pairwise
 
+from apodex_cli.tools.splice import twins
+
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
@@ -11,18 +13,12 @@ def indent_of(line: str) -> str:
 def reindent(real: list[str], quoted: list[str], new: list[str]) -> list[str]:
     """`quoted` is how the model wrote the `real` lines: the same but for the blanks around each."""
     matcher = SequenceMatcher(None, [line.strip() for line in quoted], [line.strip() for line in new], False)
-    twins = {
-        index: max(old_from - 1 if tag == "insert" else min(old_from + index - new_from, old_to - 1), 0)
-        for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes()
-        for index in range(new_from, new_to)
-    }
     anchors = [index for index, line in enumerate(quoted) if line.strip()]
     # Models often quote from the first visible character, and then indent the later lines in full.
     first_is_odd = len(anchors) > 1 and all(indent_of(real[i]) == indent_of(quoted[i]) for i in anchors[1:])
     tabs = any(line.startswith("\t") for line in real)
     result = []
-    for index, line in enumerate(new):
-        twin = twins[index]
+    for index, (line, twin) in enumerate(zip(new, twins(matcher), strict=True)):
         if line == quoted[twin]:
             result.append(real[twin])
         elif not line.strip() or (first_is_odd and index):

@@ -15,6 +15,4 @@ _LIST = (
 
 async def project_files(bench: Workbench) -> list[str]:
     """Shallowest first."""
-    parts: list[str] = []
-    await bench.look(_LIST, parts.append)
-    return sorted(set("".join(parts).split("\0")[:-1]), key=lambda name: (name.count("/"), name))
+    return sorted(set(await bench.records(_LIST)), key=lambda name: (name.count("/"), name))

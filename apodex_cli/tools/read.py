@@ -3,15 +3,13 @@
 from contextlib import suppress
 
 from apodex_cli.documents import kinds, views
-from apodex_cli.documents.library import short_name
+from apodex_cli.jail_paths import short_name
 from apodex_cli.tools.files import TextFile, bare_lines, open_text
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.spelling import as_stored
 from apodex_cli.tools.tool import Observation, Tool, ToolError
 from apodex_cli.tools.workbench import Workbench
 from sandbox.errors import FileError, MissingFile
-
-_PAGE_LINES = 250
 
 
 class ReadFile(Tool):
@@ -66,7 +64,7 @@ class ReadFile(Tool):
 
 
 def _is_long(file: TextFile, room: int) -> bool:
-    return len(file.text) > room or len(bare_lines(file.text)) > _PAGE_LINES
+    return len(file.text) > room or len(bare_lines(file.text)) > views.PAGE_LINES
 
 
 def page(bench: Workbench, file: TextFile, room: int, start: int = 1, end: int | None = None) -> str:
@@ -77,13 +75,9 @@ def page(bench: Workbench, file: TextFile, room: int, start: int = 1, end: int |
         return f"[{file.name} is empty]"
     if start > len(lines):
         raise ToolError(f"{file.name} has only {len(lines)} lines.")
-    shown: list[str] = []
-    left = room
-    for line in lines[start - 1 : end if end and end >= start else start - 1 + _PAGE_LINES]:
-        left -= len(line) + 1
-        if left < 0:
-            break
-        shown.append(line)
+    shown = views.fitting(
+        lines[start - 1 : end if end and end >= start else start - 1 + views.PAGE_LINES], room
+    )
     if not shown:
         line = lines[start - 1]
         return f"{line[:room]}\n[line {start} of {len(lines)} is cut: it has {len(line)} characters]"

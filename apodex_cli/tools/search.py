@@ -46,6 +46,4 @@ class SearchCode(Tool):
 
 
 async def _records(bench: Workbench, command: str, end: str) -> list[str]:
-    parts: list[str] = []
-    await bench.look(f"{command} | head -c {_MOST_BYTES}", parts.append)
-    return "".join(parts).split(end)[:-1]
+    return await bench.records(f"{command} | head -c {_MOST_BYTES}", end)

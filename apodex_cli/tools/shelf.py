@@ -40,9 +40,7 @@ async def shelf(bench: Workbench, project: Sequence[str]) -> Shelf:
 
 
 async def input_files(bench: Workbench) -> list[str]:
-    parts: list[str] = []
-    await bench.look(_INPUTS, parts.append)
-    return sorted("".join(parts).split("\0")[:-1])
+    return sorted(await bench.records(_INPUTS))
 
 
 def _documents(paths: Sequence[str]) -> list[str]:

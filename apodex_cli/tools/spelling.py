@@ -1,8 +1,8 @@
 """Finds the file that a path means. A name can be stored with accents that no keyboard or model types."""
 
-import posixpath
 import unicodedata
 
+from apodex_cli.jail_paths import full_path
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.workbench import Workbench
@@ -12,7 +12,7 @@ async def as_stored(bench: Workbench, path: str, *, among_inputs: bool = False) 
     """The path itself, unless it is missing and exactly one file's path looks the same."""
     files = [*(f"/workspace/{name}" for name in await project_files(bench)), *await input_files(bench)]
     for root in ("/workspace", "/inputs") if among_inputs else ("/workspace",):
-        wanted = posixpath.normpath(posixpath.join(root, path))
+        wanted = full_path(path, root)
         alike = [file for file in files if _look(file) == _look(wanted)]
         if len(alike) == 1 and (root, alike[0]) != ("/workspace", wanted):
             return alike[0]

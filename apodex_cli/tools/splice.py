@@ -15,12 +15,19 @@ def splice(text: str, start: int, end: int, new: str) -> str:
     endings = [_ending(line) for line in old_lines]
     bare_old, bare_new = ([line.rstrip("\r\n") for line in lines] for lines in (old_lines, new_lines))
     pieces = []
-    for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, bare_old, bare_new).get_opcodes():
-        for index in range(new_from, new_to):
-            twin = max(old_from - 1 if tag == "insert" else min(old_from + index - new_from, old_to - 1), 0)
-            ending = next(filter(None, endings[max(twin - 1, 0) : twin + 1][::-1]), outside)
-            pieces.append(bare_new[index] + (ending if _ending(new_lines[index]) else ""))
+    for index, twin in enumerate(twins(SequenceMatcher(None, bare_old, bare_new))):
+        ending = next(filter(None, endings[max(twin - 1, 0) : twin + 1][::-1]), outside)
+        pieces.append(bare_new[index] + (ending if _ending(new_lines[index]) else ""))
     return text[:start] + "".join(pieces) + text[end:]
+
+
+def twins(matcher: SequenceMatcher[str]) -> list[int]:
+    """For each new line, the old one that it is, that it replaces, or that it is inserted after."""
+    return [
+        max(old_from - 1 if tag == "insert" else min(old_from + index - new_from, old_to - 1), 0)
+        for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes()
+        for index in range(new_from, new_to)
+    ]
 
 
 def _ending(line: str) -> str:

@@ -1,5 +1,6 @@
 """What a tool is, and what it gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -33,7 +34,8 @@ class Tool(BaseModel):
     description: ClassVar[str]
 
     @classmethod
-    def spec(cls) -> ToolSpec:
+    def spec(cls, **narrowed: Mapping[str, Any]) -> ToolSpec:
+        """`narrowed` gives some arguments a stricter schema, for one required call."""
         # Titles, defaults and null branches would cost prompt tokens and tell the model nothing.
         schema = cls.model_json_schema()
         properties: dict[str, Any] = {
@@ -43,7 +45,7 @@ class Tool(BaseModel):
         return ToolSpec(
             cls.name,
             cls.description,
-            {"type": "object", "properties": properties, "required": schema["required"]},
+            {"type": "object", "properties": properties | narrowed, "required": schema["required"]},
         )
 
     async def run(self, bench: Workbench, room: int) -> Observation:

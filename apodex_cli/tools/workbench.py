@@ -70,12 +70,8 @@ class Workbench:
         return self._only is None or any(map(PurePosixPath(path).is_relative_to, self._only))
 
     async def existing(self, paths: Sequence[str]) -> set[str]:
-        parts: list[str] = []
-        await self.look(
-            f'for path in {shlex.join(paths)}; do [ -e "$path" ] && printf "%s\\0" "$path"; done',
-            parts.append,
-        )
-        return set("".join(parts).split("\0")[:-1])
+        command = f'for path in {shlex.join(paths)}; do [ -e "$path" ] && printf "%s\\0" "$path"; done'
+        return set(await self.records(command))
 
     async def ask_to_go_on(self, failing_check: str) -> None:
         await self._approve(Proposal("go_on", failing_check))
@@ -85,6 +81,12 @@ class Workbench:
         return await self.jail.run(
             command, timeout=self.command_timeout, access=Access(read_only=True), on_output=on_output
         )
+
+    async def records(self, command: str, end: str = "\0") -> list[str]:
+        """All that a look prints, however long, in the pieces that `end` closes. A stump is dropped."""
+        parts: list[str] = []
+        await self.look(command, parts.append)
+        return "".join(parts).split(end)[:-1]
 
     async def command(self, command: str) -> CommandResult:
         if self.read_only or only_reads(command):

@@ -12,6 +12,7 @@ from apodex_cli.agent.afresh.afresh import Afresh
 from apodex_cli.agent.briefing.briefing import Order
 from apodex_cli.documents import analysis, kinds
 from apodex_cli.integrity.source import is_code
+from apodex_cli.jail_paths import short_name
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import ReadFile
 from apodex_cli.tools.shelf import input_files
@@ -58,7 +59,7 @@ async def computation(order: Order, required: Sequence[str], bench: Workbench) -
     words = intent.words(task)
     if any(map(is_code, words)):
         return None
-    named = [path.removeprefix("/workspace/") for path in order.reads]
+    named = [short_name(path) for path in order.reads]
     if not named and order.role != "worker":
         named = [name for name in await project_files(bench) if words & set(PurePosixPath(name).parts)]
         named += await input_files(bench)

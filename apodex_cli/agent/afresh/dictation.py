@@ -29,9 +29,7 @@ async def written_by_hand(task: str, missing: Sequence[str], bench: Workbench) -
 async def dictate(path: str, dialogue: Dialogue, request: Request) -> Reply:
     """JSON is asked for bare and with no tools in sight: inside a call, the model mixes the two up."""
     if kinds.suffix(path) != ".json":
-        create = CreateFile.spec()
-        properties = {**create.parameters["properties"], "path": {"type": "string", "enum": [path]}}
-        only = replace(create, parameters={**create.parameters, "properties": properties})
+        only = CreateFile.spec(path={"type": "string", "enum": [path]})
         return await dialogue.reply(replace(request, form=RequiredCall(0, (only,))))
     _, during = history.by_task(history.branch(dialogue.log.events))[-1]
     told = [event.text for event in during if isinstance(event, Message)]

@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from apodex_cli.agent.afresh.afresh import Afresh
 from apodex_cli.agent.afresh.functions import Definition, definitions, imports_needed, parsed
 from apodex_cli.integrity.roles import is_named, is_test_file
+from apodex_cli.jail_paths import short_name
 from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.indentation import indent_of
@@ -50,7 +51,7 @@ class Revision:
 
 def revision(files: Mapping[str, str], task: str) -> Revision | None:
     code = {
-        path.removeprefix("/workspace/"): text
+        short_name(path): text
         for path, text in files.items()
         if PurePosixPath(path).suffix == ".py" and not is_test_file(path) and any(definitions(parsed(text)))
     }

@@ -9,6 +9,7 @@ from apodex_cli.agent.afresh.functions import Function, documented_functions
 from apodex_cli.agent.checks.standing import complaint
 from apodex_cli.agent.search.attempts import Attempts
 from apodex_cli.integrity.roles import is_test_file
+from apodex_cli.jail_paths import short_name
 from apodex_cli.tools.replace import StrReplace
 from inference.conversation import Reply, Request
 
@@ -36,7 +37,7 @@ class Rewriter:
             function
             for path, text in files.items()
             if path.endswith(".py") and not is_test_file(path) and len(text) <= _LARGEST_FILE
-            for function in documented_functions(path.removeprefix("/workspace/"), text)
+            for function in documented_functions(short_name(path), text)
         ]
         best = max(functions, key=weight, default=None)
         return best if best and weight(best) else None

@@ -14,6 +14,7 @@ from apodex_cli.agent import intent
 from apodex_cli.agent.briefing.leads import PATH, pointed_to
 from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Stepped, Task
 from apodex_cli.tools.files import TextFile, bare_lines
@@ -123,7 +124,7 @@ async def _attached(
         except (FileError, ToolError) as error:
             notices.append(f"@{path} is left out. {error}")
         else:
-            shown[path.removeprefix("/workspace/")] = seen.text
+            shown[short_name(path)] = seen.text
             if seen.partial:
                 notices.append(f"Only the start of @{path} fits. The model can read on.")
     for notice in notices if mentioned else ():
@@ -145,8 +146,8 @@ def unheard(task: str, bench: Workbench) -> str:
     """Adds the tasks that were stopped in their first checks or a compaction, before the model saw them."""
     branch = history.branch(bench.ledger.log.events)
     heard = max((event.id for event in branch if isinstance(event, history.Spoken)), default=-1)
-    tasks = [event.text for event in branch if isinstance(event, Task) and event.id > heard]
-    earlier = "\n\n".join(text for text in tasks if text != tasks[-1] and not text.startswith("!"))
+    tasks = [event for event in branch if isinstance(event, Task) and event.id > heard]
+    earlier = "\n\n".join(each.text for each in tasks if each.text != tasks[-1].text and not each.is_command)
     return prompt("unheard", earlier=earlier, task=task) if earlier else task
 
 
@@ -156,5 +157,5 @@ def _reverted(bench: Workbench) -> list[str]:
     tasks = [event.id for event in branch if isinstance(event, Task)]
     recent = [event for event in branch if len(tasks) > 1 and event.id > tasks[-2]]
     reverts = [event for event in recent if isinstance(event, Stepped) and event.kind == "revert"]
-    paths = sorted({path.removeprefix("/workspace/") for revert in reverts for path in revert.paths or ()})
+    paths = sorted({short_name(path) for revert in reverts for path in revert.paths or ()})
     return paths if len(paths) <= _LISTED else [*paths[:_LISTED], "and more"]

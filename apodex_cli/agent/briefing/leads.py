@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent.checks.standing import complaint
 from apodex_cli.integrity.roles import is_test_file
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session.events import Checked, Stepped
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
@@ -46,12 +47,12 @@ class Leads:
         With it comes the text of those such files that the model has not read.
         """
         bench = self._bench
-        changes = bench.ledger.checkpoints.changes([step.step for step in steps])
+        changes = bench.ledger.changes(steps)
         now, earlier = (PATH.findall(complaint(results)) for results in (failing, before))
         if set(now) <= set(earlier):
             return False, {}
         names = await project_files(bench)
-        known = {*_named(earlier, names), *(change.path.removeprefix("/workspace/") for change in changes)}
+        known = {*_named(earlier, names), *(short_name(change.path) for change in changes)}
         fresh = [name for name in _named(now, names) if name not in known and not is_test_file(name)]
         shown, left = {}, min(room, _LARGEST_LEAD)
         for file in await _open(bench, fresh):
@@ -64,7 +65,7 @@ class Leads:
 def _named(mentions: Iterable[str], names: Sequence[str]) -> list[str]:
     found = []
     for mention in list(dict.fromkeys(mentions))[:100]:
-        path = mention.removeprefix("/workspace/").removeprefix("./")
+        path = short_name(mention).removeprefix("./")
         matches = [name for name in names if name == path] or [
             name for name in names if name.endswith("/" + path)
         ]

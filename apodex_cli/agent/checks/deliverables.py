@@ -14,8 +14,8 @@ _LARGEST = 256 << 20
 async def shortfall(bench: Workbench, required: str) -> str | None:
     """Why the file does not count. A relative path may be in the workspace or in /outputs."""
     ledger = bench.ledger
-    steps = [step.step for step in history.steps(ledger.log.events) if step.kind != "check"]
-    written = {change.path for change in ledger.checkpoints.changes(steps) if change.kind != "deleted"}
+    steps = [step for step in history.steps(ledger.log.events) if step.kind != "check"]
+    written = {change.path for change in ledger.changes(steps) if change.kind != "deleted"}
     places = [required] if required.startswith("/") else [required, f"/outputs/{required}"]
     resolved = [await bench.jail.resolve(place) for place in places]
     paths = [path for path in resolved if path in written or ledger.rewrote(path)]

@@ -4,11 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import jsonschema
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.conversation.asking import conforming
 from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.status import Status, Stop
@@ -26,12 +23,7 @@ async def structured_answer(dialogue: Dialogue, budget: Budget, schema: Mapping[
         dialogue.close_calls()
         budget.spend(reply.usage)
         try:
-            value = json.loads(reply.text)
-            # The default registry would fetch a $ref over the network.
-            jsonschema.validate(value, schema, registry=Registry())
-            return json.dumps(value, ensure_ascii=False, allow_nan=False)
-        except jsonschema.ValidationError as error:
-            fault = f"{error.json_path}: {error.message[:200]}"
-        except (ValueError, Unresolvable) as error:
+            return json.dumps(conforming(reply.text, schema), ensure_ascii=False, allow_nan=False)
+        except ValueError as error:
             fault = str(error)
     raise Stop(Status.UNVERIFIED, f"The answer does not fit the schema. {fault}")

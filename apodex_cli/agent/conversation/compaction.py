@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.team.reports import digest
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import (
     Called,
@@ -96,7 +97,7 @@ class Compactor:
         since = [event for event in branch if event.id > current.id]
         dropped = [event for event in since if isinstance(event, Message) and event not in kept]
         opened = bool(dropped) and dropped[0] is next(each for each in since if isinstance(each, Message))
-        changes = ledger.checkpoints.changes([step.step for step in history.steps(ledger.log.events)])
+        changes = ledger.changes(history.steps(ledger.log.events))
         checks = {event.command: event for event in since if isinstance(event, Checked)}
         return {
             "first": clip(earlier[0], window // 2) if earlier else None,
@@ -105,7 +106,7 @@ class Compactor:
             "skipped": max(len(earlier) - 1 - _RECENT, 0),
             "task": current.text if opened else None,
             "steering": _requests([event for event in since if event not in kept]),
-            "changed": clip(", ".join(change.path.removeprefix("/workspace/") for change in changes), 600),
+            "changed": clip(", ".join(short_name(change.path) for change in changes), 600),
             "reports": _fitted(_reports(history.since(ledger.log.events, current.id)), window // 2),
             "calls": _calls(since)[-_RECENT:],
             "failing": [check.command for check in checks.values() if not check.passed],
@@ -118,7 +119,7 @@ def _requests(events: Sequence[Event]) -> list[str]:
     return [
         event.text
         for event in events
-        if (isinstance(event, Task) and not event.text.startswith("!"))
+        if (isinstance(event, Task) and not event.is_command)
         or (isinstance(event, Message) and event.by_user)
         or (isinstance(event, Observed) and event.declined)
     ]

@@ -68,7 +68,7 @@ class Review:
     async def of_draft(self, answer: str, required: Collection[str]) -> Reviewed:
         ledger, sources = self._bench.ledger, await self._sources()
         steps = jobs(ledger.log.events)[-1].steps
-        changed = {change.path for change in ledger.checkpoints.changes([each.step for each in steps])}
+        changed = {change.path for change in ledger.changes(steps)}
         files = [
             each
             for each in sources
@@ -128,7 +128,7 @@ class Review:
         if not (names := statements.said_to_be_written(statement)):
             return None
         ledger = self._bench.ledger
-        changes = ledger.checkpoints.changes([each.step for each in history.steps(ledger.log.events)])
+        changes = ledger.changes(history.steps(ledger.log.events))
         written = {change.path for change in changes if change.kind != "deleted"}
         for name in names:
             places = [name] if name.startswith("/") else [f"/workspace/{name}", f"/outputs/{name}"]

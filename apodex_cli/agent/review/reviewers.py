@@ -79,13 +79,7 @@ class Reviewers:
             dialogue = (
                 self._idle.pop()
                 if self._idle
-                else Dialogue(
-                    self._log.newcomer("reviewer"),
-                    outfit.model,
-                    prompt("reviewer"),
-                    (),
-                    outfit.settings.thinking,
-                )
+                else asking.reviewer(self._log, outfit.model, outfit.settings.thinking)
             )
             try:
                 schema = asking.record(**{name: asking.one_of(choices)})

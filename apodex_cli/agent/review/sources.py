@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from apodex_cli.agent.checks.checks import REQUIRED
 from apodex_cli.agent.review.wording import FILE_NAME, flat, values, words
 from apodex_cli.documents import kinds
-from apodex_cli.documents.library import short_name
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import Called, Checked, Event, Message, Observed
 from apodex_cli.tools.files import bare_lines, open_text
@@ -73,12 +73,10 @@ class Source:
 
 
 async def gather(bench: Workbench, request: str) -> list[Source]:
-    events, checkpoints = bench.ledger.log.file.events, bench.ledger.checkpoints
-    steps = [step for step in history.standing_steps(events) if step.kind in ("edit", "command")]
-    makers = {change.path: step for step in steps for change in checkpoints.changes([step.step])}
-    created = {
-        each.path for each in checkpoints.changes([step.step for step in steps]) if each.kind == "added"
-    }
+    ledger, events = bench.ledger, bench.ledger.log.file.events
+    steps = [step for step in history.standing_steps(events) if step.by_model]
+    makers = {change.path: step for step in steps for change in ledger.changes([step])}
+    created = {each.path for each in ledger.changes(steps) if each.kind == "added"}
     files = []
     for path in await _paths(bench, [*makers], events):
         if (file := await _file(bench, path)) and (step := makers.get(path)):

@@ -1,7 +1,6 @@
 """Keeps the best state so far, takes the files and the model back to it, and knows what has been tried."""
 
 import json
-import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.checks.standing import Standing, standing
 from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.search.ownership import are_own
+from apodex_cli.jail_paths import full_path
 from apodex_cli.session import history
 from apodex_cli.session.events import Stepped
 from apodex_cli.tools.create import CreateFile
@@ -70,9 +70,9 @@ class Attempts:
 
     def alters_what_was_read(self, calls: Sequence[ToolCall]) -> bool:
         """False for a new file or a command, which may be only the first part of a change."""
-        paths = (posixpath.join("/workspace", str(call.arguments.get("path"))) for call in calls)
-        return any(call.name == StrReplace.name for call in calls) or any(
-            posixpath.normpath(path) in self.seen.files for path in paths
+        paths = (full_path(str(call.arguments.get("path"))) for call in calls)
+        return any(call.name == StrReplace.name for call in calls) or not self.seen.files.keys().isdisjoint(
+            paths
         )
 
     async def go_back(self, reason: str, *, followed_up: bool) -> bool:
@@ -105,7 +105,7 @@ class Attempts:
         return [
             step
             for step in history.standing_steps(self._bench.ledger.log.events)
-            if step.id > self._mark and step.kind in ("edit", "command")
+            if step.id > self._mark and step.by_model
         ]
 
     async def _effect(self, call: ToolCall) -> str:

@@ -19,7 +19,7 @@ _MOST_PATHS = 200
 async def are_own(bench: Workbench, steps: Sequence[Stepped], *, may_replay: bool) -> bool:
     """`steps` are the agent's latest, in order."""
     for index, step in enumerate(steps):
-        changes = bench.ledger.checkpoints.changes([step.step]) if step.kind == "command" else ()
+        changes = bench.ledger.changes([step]) if step.kind == "command" else ()
         doubtful = [change.path for change in changes]
         if doubtful and not (may_replay and await _comes_out_the_same(bench, steps[index:], doubtful)):
             return False

@@ -9,6 +9,7 @@ from apodex_cli.agent import intent
 from apodex_cli.integrity.roles import is_check_file, is_named, is_test_file
 from apodex_cli.integrity.source import is_code
 from apodex_cli.integrity.wishes import asks_to_change_tests, reshapes
+from apodex_cli.jail_paths import short_name
 from apodex_cli.text import decode
 from apodex_cli.tools.files import bare_lines
 from apodex_cli.tools.replace import StrReplace
@@ -88,10 +89,11 @@ def opening(tactic: Tactic, failures: int, files: Mapping[str, str]) -> Required
     prose = _PROSE_TOKENS[min(failures, len(_PROSE_TOKENS) - 1)]
     if tactic is Tactic.FREE or not files:
         return RequiredCall(prose)
-    edit = StrReplace.spec()
-    names = {path: list(dict.fromkeys((path.removeprefix("/workspace/"), path))) for path in files}
-    anywhere = {"type": "string", "enum": [name for each in names.values() for name in each]}
-    parameters = {**edit.parameters, "properties": {**edit.parameters["properties"], "path": anywhere}}
+    names = {path: list(dict.fromkeys((short_name(path), path))) for path in files}
+    edit = StrReplace.spec(
+        path={"type": "string", "enum": [name for each in names.values() for name in each]}
+    )
+    parameters = dict(edit.parameters)
     if all(map(str.strip, files.values())) and sum(map(len, files.values())) <= _MOST_QUOTABLE:
         parameters["anyOf"] = [
             {"properties": {"path": {"enum": names[path]}, "old_str": {"pattern": _whole_lines(text)}}}

@@ -81,7 +81,7 @@ def left_unfinished(events: Sequence[Event]) -> Sequence[Card]:
         return ()
     for task, during in history.by_task(events):
         for event in history.since(during, posted.id):
-            done = isinstance(event, Ended) and event.status == Status.DONE and not task.text.startswith("!")
+            done = isinstance(event, Ended) and event.status == Status.DONE and not task.is_command
             reverted = isinstance(event, Stepped) and event.kind == "revert"
             if done or reverted or (isinstance(event, Rewound) and event.by_user):
                 return ()

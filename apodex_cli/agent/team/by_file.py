@@ -16,6 +16,7 @@ from apodex_cli.agent.conversation.asking import Json
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.integrity.roles import is_test_file
 from apodex_cli.integrity.source import is_code
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session.records import Card
 
 _NOTHING = "nothing"
@@ -55,10 +56,7 @@ class ByFile:
         That does not hold for figures, which one script computes better than workers can report them.
         """
         taken = {
-            path.removeprefix("/workspace/")
-            for card in earlier
-            if card.state in ("pending", "active")
-            for path in card.reads
+            short_name(path) for card in earlier if card.state in ("pending", "active") for path in card.reads
         }
         chosen = {pair["read"]: pair["write"] for pair in reversed(pairs) if pair["read"] not in taken}
         writers = Counter(chosen.values())

@@ -1,6 +1,5 @@
 """Asks the coordinator for tasks, and turns its answer into cards that can be run."""
 
-import posixpath
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.team.board import Board, moved, overlap, prerequisites
 from apodex_cli.agent.team.by_file import ByFile
+from apodex_cli.jail_paths import full_path
 from apodex_cli.session.events import Notice
 from apodex_cli.session.records import Card
 from apodex_cli.tools.clipping import clip
@@ -67,7 +67,7 @@ class Planner:
 
 
 def in_jail(path: str) -> str:
-    whole = posixpath.normpath(posixpath.join("/workspace", path))
+    whole = full_path(path)
     return whole + "/" * (path.endswith("/") or whole in _ROOTS)
 
 

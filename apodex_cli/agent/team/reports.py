@@ -7,6 +7,7 @@ from contextlib import suppress
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.review.statements import marked
 from apodex_cli.documents import kinds
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.records import Card, Report
 from apodex_cli.tools.files import open_text
@@ -22,8 +23,8 @@ _EXCERPT = 500
 
 async def report_on(findings: str, bench: Workbench) -> Report:
     """A worker that said nothing is reported by the start of what it wrote."""
-    steps = [each.step for each in history.steps(bench.ledger.log.events) if each.kind != "check"]
-    changed = tuple(change.path for change in bench.ledger.checkpoints.changes(steps))
+    steps = [each for each in history.steps(bench.ledger.log.events) if each.kind != "check"]
+    changed = tuple(change.path for change in bench.ledger.changes(steps))
     if quoted := not findings:
         for path in (path for path in changed if kinds.suffix(path) in kinds.PLAIN):
             with suppress(FileError, ToolError):
@@ -34,7 +35,7 @@ async def report_on(findings: str, bench: Workbench) -> Report:
 def digest(card: Card, count: Callable[[str], int]) -> str:
     """Its size does not depend on how much the worker read or said."""
     report = card.report or Report(findings="")
-    changed = [path.removeprefix("/workspace/") for path in report.changed]
+    changed = [short_name(path) for path in report.changed]
     doubts = [claim for claim in report.claims if claim.verdict != "holds"]
     text = prompt(
         "report",

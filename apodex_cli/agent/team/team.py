@@ -18,6 +18,7 @@ from apodex_cli.agent.team.planning import MOST_CARDS, Planner, in_jail
 from apodex_cli.agent.team.reports import digest
 from apodex_cli.agent.team.worker import Assignment, Crew
 from apodex_cli.integrity.jobs import jobs
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Observed, Posted
 from apodex_cli.session.log import Log
@@ -111,7 +112,7 @@ class Team:
         await checks.run(patiently=True)
         if checks.failing or not checks.results:
             return None
-        names = dict.fromkeys(path.removeprefix("/workspace/") for paths in changed for path in paths)
+        names = dict.fromkeys(short_name(path) for paths in changed for path in paths)
         return self._lead.dialogue.adopt((), prompt("concluded", names=names)).text
 
     def require_no_open_task(self) -> None:
@@ -122,8 +123,8 @@ class Team:
             return
         later = history.since(events, posted.id)
         looked = any(isinstance(event, Observed) and event.ok for event in later)
-        own = [step.step for step in job.steps if step.id > posted.id]
-        written = [change.path for change in self._lead.bench.ledger.checkpoints.changes(own)]
+        own = [step for step in job.steps if step.id > posted.id]
+        written = [change.path for change in self._lead.bench.ledger.changes(own)]
         for card in blocked:
             heirs = [each.report for each in self._board.having("completed") if each.number > card.number]
             done = [*written, *(path for report in heirs if report for path in report.changed)]

@@ -18,6 +18,7 @@ from apodex_cli.agent.team.planning import in_jail
 from apodex_cli.agent.team.reports import report_on
 from apodex_cli.failures import as_stop
 from apodex_cli.integrity.jobs import jobs
+from apodex_cli.jail_paths import short_name
 from apodex_cli.session import history
 from apodex_cli.session.events import Ended, Task
 from apodex_cli.session.log import Log
@@ -70,9 +71,7 @@ class Crew:
                 await actor.end(stop)
             finally:
                 actor.dialogue.close()
-                log.append(
-                    Ended(status=stop.status if stop else Status.DONE, error=str(stop) if stop else None)
-                )
+                log.append(Ended.of(stop))
         report = await report_on(findings, bench)
         card = moved(card, "blocked", str(stop)) if stop else moved(card, "completed")
         return card.model_copy(update={"report": report})
@@ -99,13 +98,13 @@ class Crew:
         present = await self.bench.existing(files)
         # What an earlier try left behind may be empty, or half written.
         ledger = self.bench.ledger
-        changes = ledger.checkpoints.changes([step.step for step in jobs(ledger.log.events)[-1].steps])
+        changes = ledger.changes(jobs(ledger.log.events)[-1].steps)
         required = {
             *map(in_jail, self.checks.required),
             *(each.path for each in changes if each.kind == "added"),
         }
         owed = [path for path in files if path not in present or path in required]
-        return [path.removeprefix("/workspace/") for path in owed]
+        return [short_name(path) for path in owed]
 
     def _own_checks(self, assignment: Assignment) -> list[str]:
         """The user's checks that fail and name this card's files alone. Any other is the coordinator's."""

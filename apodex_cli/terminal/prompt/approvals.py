@@ -1,11 +1,11 @@
 """Asks the user about what the agent proposes, and remembers standing answers for one session."""
 
 from apodex_cli.status import Status, Stop
-from apodex_cli.terminal.questions import ask
+from apodex_cli.terminal.questions import NO, YES, ask
 from apodex_cli.terminal.safe import open_console, plain, without_padding
 from apodex_cli.tools.workbench import Declined, Proposal
 
-YES, NO, _ALWAYS = ("y", "yes"), ("n", "no"), ("a", "always")
+_ALWAYS = ("a", "always")
 _LONG = 300
 
 

@@ -10,9 +10,9 @@ from apodex_cli.agent.checks.discovery import projects_test_command
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.controller import Controller
 from apodex_cli.launch import Invocation
-from apodex_cli.terminal.prompt.approvals import NO, YES, Approvals
+from apodex_cli.terminal.prompt.approvals import Approvals
 from apodex_cli.terminal.prompt.view import View
-from apodex_cli.terminal.questions import ask
+from apodex_cli.terminal.questions import NO, YES, ask
 from apodex_cli.terminal.safe import plain
 from apodex_cli.terminal.summary import summary
 

@@ -5,11 +5,10 @@ import time
 
 from apodex_cli import folders
 from apodex_cli.session import history, index
-from apodex_cli.session.events import Compacted, Replied
+from apodex_cli.session.events import Compacted
 from apodex_cli.terminal import verdicts
 from apodex_cli.terminal.prompt.desk import Desk
 from apodex_cli.terminal.safe import one_line
-from inference.conversation import Usage
 from quant.store import ModelStore
 from quant.units import gb
 
@@ -19,8 +18,7 @@ _SESSIONS = 20
 
 async def context(desk: Desk, argument: str) -> None:
     events, model, used = desk.controller.session.log.events, desk.controller.model, desk.view.meter.used
-    everyones = desk.controller.session.log.file.events
-    usage = sum((event.usage for event in everyones if isinstance(event, Replied)), Usage())
+    usage = history.usage(desk.controller.session.log.file.events)
     compactions = sum(isinstance(event, Compacted) for event in history.branch(events))
     window = (
         f"{used} of {model.window} tokens ({used / model.window:.0%})" if model else "no model is loaded yet"
