@@ -7,8 +7,6 @@ from apodex_cli.agent import intent
 from apodex_cli.agent.afresh.computing import computation
 from apodex_cli.agent.afresh.dictation import written_by_hand
 from apodex_cli.agent.briefing.briefing import Order, briefing
-from apodex_cli.agent.briefing.leads import Leads
-from apodex_cli.agent.briefing.orientation import orientation
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.checks.deliverables import shortfall
@@ -55,7 +53,7 @@ class Actor:
     def __init__(self, bench: Workbench, outfit: Outfit) -> None:
         self.bench = bench
         self.dialogue = outfit.dialogue(bench.ledger.log)
-        self.compactor = Compactor(self.dialogue, bench, lambda: orientation(bench, self.dialogue.window))
+        self.compactor = Compactor(self.dialogue, bench)
         self._outfit = outfit
         self._search: Search | None = None
 
@@ -83,7 +81,7 @@ class Actor:
         )
         # At the prompt, a later message may be a question, which must be free to get an answer.
         confirm = (lambda: bench.ask_to_go_on(checks.failing[0].command)) if order.follow_up else None
-        coach = Coach(dialogue, checks, self._search, Leads(bench), confirm, handling)
+        coach = Coach(dialogue, checks, self._search, confirm, handling)
         return Loop(dialogue, bench, outfit.tools, coach, budget, self.compactor, steering)
 
     async def end(self, stop: Stop | None) -> None:

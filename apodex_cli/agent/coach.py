@@ -8,7 +8,6 @@ from typing import Literal
 
 from apodex_cli.agent import intent
 from apodex_cli.agent.afresh.dictation import dictate
-from apodex_cli.agent.briefing.leads import Leads
 from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.checks.standing import complaint, standing
 from apodex_cli.agent.conversation.dialogue import Dialogue
@@ -45,7 +44,6 @@ class Coach:
         dialogue: Dialogue,
         checks: Checks,
         search: Search,
-        leads: Leads,
         confirm: Callable[[], Awaitable[None]] | None,
         handling: Handling,
     ) -> None:
@@ -53,7 +51,6 @@ class Coach:
         self._dialogue = dialogue
         self._checks = checks
         self._search = search
-        self._leads = leads
         self._confirm = confirm
         self._form = None if confirm else search.begin()
         self._stumbles = 0
@@ -189,15 +186,13 @@ class Coach:
         elif self._strict and not standing(self._checks.results).honest:
             self._stumbles = _STUMBLES_PER_ATTEMPT
             await self._stumble("It passed without mending the code.")
-        elif (leads_on and not familiar) or (
-            search.hasty and not search.attempts.alters_what_was_read(calls)
-        ):
+        elif (leads_on and not familiar) or search.may_be_a_first_part(calls):
             # A change in several parts fails until its last part is made.
             self._stumbles = 0
             search.go_on()
         elif search.hasty:
             await self._stumble("Its edit did not fix it.")
-        elif familiar and self._dithers(calls):
+        elif familiar and search.dithers(calls, strict=self._strict):
             await self._stumble("Its edits did not help.")
         elif not familiar:
             self._stumbles = 0
@@ -209,10 +204,7 @@ class Coach:
         if not failing:
             self._dialogue.say(prompt("passing"))
             return False
-        attempts = self._search.attempts
-        fresh, shown = await self._leads.follow(
-            failing, attempts.results, attempts.steps(), self._dialogue.room
-        )
+        fresh, shown = await self._search.leads()
         self._dialogue.say(prompt("failing", failing=failing, files=shown.items()))
         return fresh
 
@@ -225,11 +217,3 @@ class Coach:
         self._stumbles = 0
         if await self._search.fail(reason):
             self._form, self._made = self._search.begin(), set()
-
-    def _dithers(self, calls: Sequence[ToolCall]) -> bool:
-        """Whether it changes again what this attempt has written, and not one more part."""
-        earlier = [call.arguments for call in self._search.attempts.calls if call not in calls]
-        written = [str(arguments.get("new_str", "")) for arguments in earlier]
-        replaced = [str(call.arguments.get("old_str", "")).strip() for call in calls]
-        same_place = any(call.arguments.get("path") == each.get("path") for call in calls for each in earlier)
-        return any(old and old in new for old in replaced for new in written) or (self._strict and same_place)

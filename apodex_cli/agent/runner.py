@@ -6,14 +6,16 @@ from contextlib import closing
 
 from apodex_cli.agent.actor import Actor, Outfit
 from apodex_cli.agent.briefing.briefing import Order
-from apodex_cli.agent.briefing.orientation import news, orientation
+from apodex_cli.agent.briefing.orientation import Survey, news, survey
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.conversation.answer import structured_answer
+from apodex_cli.agent.loop import Loop
 from apodex_cli.agent.outcome import Outcome
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.review.delivery import Refuted, reviewed_answer
 from apodex_cli.agent.review.review import Review
+from apodex_cli.agent.team.handover import Handover
 from apodex_cli.agent.team.team import Team
 from apodex_cli.failures import as_stop
 from apodex_cli.session import history
@@ -105,34 +107,42 @@ class Runner:
         await actor.compactor.make_room()
         follow_up = self._session.opened.interactive and history.last(self.dialogue.log.events, Replied)
         reviewed = settings.reviews and not bench.read_only
+        in_team = settings.mode == "agent_team" and not bench.read_only
+        project = await survey(bench, self.dialogue.window) if in_team else None
         order = Order(
             task,
-            await self._opening(),
+            await self._opening(project),
             self._session.unannounced_inputs(),
             follow_up=bool(follow_up),
             cites=reviewed and not self._outfit.small,
         )
         with closing(Review(bench, self._outfit, budget)) as review:
-            team = Team(actor, self._outfit, checks, budget, review if reviewed else None)
-            if (
-                settings.mode == "agent_team"
-                and not bench.read_only
-                and await team.work(order, steering, self._explain)
-            ):
+            handover = None
+            if project:
+                team = Team(actor, self._outfit, checks, budget, review if reviewed else None, project)
+                handover = await team.work(order, steering, self._explain)
+            if handover:
                 await checks.run_commands()
-                order = team.last_part(order)
+                order = handover.last_part(order)
             loop = await actor.begin(order, checks, budget, steering)
-            answer = await team.conclusion() or await loop.work()
-            team.require_no_open_task()
+            answer = await self._conclude(handover, loop) if handover else await loop.work()
             if reviewed:
-                answer = await reviewed_answer(answer, review, loop, checks.required, team.doubts)
+                doubts = handover.doubts if handover else ()
+                answer = await reviewed_answer(answer, review, loop, checks.required, doubts)
         if settings.output_schema and not bench.read_only:
             await actor.compactor.make_room()
             return await structured_answer(self.dialogue, budget, settings.output_schema)
         return answer
 
-    async def _opening(self) -> str:
+    async def _conclude(self, handover: Handover, loop: Loop) -> str:
+        # Given the floor when nothing is left, a small model would do it all again.
+        ready = await handover.conclusion() if self._outfit.small else None
+        answer = ready or await loop.work()
+        handover.require_no_open_task()
+        return answer
+
+    async def _opening(self, project: Survey | None = None) -> str:
         """The orientation goes in the first message, whether a task or a command writes it."""
         if history.context(self.dialogue.log.events):
             return await news(self.bench, self.dialogue.window, self._session.unannounced_inputs())
-        return await orientation(self.bench, self.dialogue.window)
+        return (project or await survey(self.bench, self.dialogue.window)).orientation()

@@ -75,8 +75,8 @@ def run(
     import asyncio
     import time
 
+    from apodex_cli.evals.orders import Order, settled, users_settings
     from apodex_cli.evals.records import Configuration, RunFolder
-    from apodex_cli.evals.run import Order, settled, users_settings
     from apodex_cli.evals.suite import Source
     from apodex_cli.terminal.evaluation import run_and_report
 
@@ -106,8 +106,8 @@ def resume(
     """Finish a run, or do a part of it again, with the settings that it began with."""
     import asyncio
 
+    from apodex_cli.evals.orders import order_to_resume
     from apodex_cli.evals.records import RunFolder
-    from apodex_cli.evals.run import order_to_resume
     from apodex_cli.terminal.evaluation import run_and_report
 
     folder = RunFolder(run)
@@ -127,8 +127,8 @@ def repair(
     """Try a run's failed tasks again, without and with a repair note, and compare the two."""
     import asyncio
 
+    from apodex_cli.evals.orders import orders_to_repair
     from apodex_cli.evals.records import RunFolder
-    from apodex_cli.evals.run import orders_to_repair
     from apodex_cli.terminal.evaluation import run_and_compare
 
     orders = orders_to_repair(RunFolder(run), repeats)
@@ -141,7 +141,7 @@ def report(run: Run, as_json: Json = False) -> None:
     """Print a run's figures, even while it is running."""
     from apodex_cli.evals.records import RunFolder
     from apodex_cli.evals.report import report
-    from apodex_cli.terminal.evaluation import show_report
+    from apodex_cli.terminal.figures import show_report
 
     show_report(report(RunFolder(run)), as_json=as_json)
 
@@ -151,7 +151,7 @@ def compare(a: Path, b: Path, as_json: Json = False) -> None:
     """Compare two runs, task by task."""
     from apodex_cli.evals.records import RunFolder
     from apodex_cli.evals.report import compare
-    from apodex_cli.terminal.evaluation import show_comparison
+    from apodex_cli.terminal.figures import show_comparison
 
     show_comparison(compare(RunFolder(a), RunFolder(b)), as_json=as_json)
 
@@ -163,7 +163,7 @@ def validate(
     """Check, with no model, that each task's solution passes and its untouched state fails."""
     import asyncio
 
-    from apodex_cli.evals.run import users_settings
+    from apodex_cli.evals.orders import users_settings
     from apodex_cli.evals.suite import Source
     from apodex_cli.terminal.evaluation import show_validation
 
@@ -201,7 +201,7 @@ def answers(run: Run, repeat: Annotated[int, Option(min=1, metavar="N", help="Wh
 def benchmarks() -> None:
     """List the benchmarks that can be run from a local copy of their data."""
     from apodex_cli.evals.benchmarks import BENCHMARKS
-    from apodex_cli.terminal.evaluation import print_table
+    from apodex_cli.terminal.figures import print_table
 
     rows = [
         (name, f"{each.folder}/{each.file}", each.judge, "yes" if each.needs_web else "no")

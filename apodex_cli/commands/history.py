@@ -44,7 +44,7 @@ def list_sessions(cwd: Cwd = Path()) -> None:
 
 def checkpoints(context: typer.Context, session_id: SessionId = None, cwd: Cwd = Path()) -> Done:
     """List a session's steps, by the numbers that diff and revert take."""
-    from apodex_cli.terminal.reviewing import list_steps
+    from apodex_cli.terminal.steps import list_steps
 
     return _run(context, session_id, cwd, None, list_steps, writes=False)
 
@@ -60,7 +60,7 @@ def diff(
     checks: WithChecks = False,
 ) -> Done:
     """Show what the last task that changed files did. Piped, it is a patch that `git apply` takes."""
-    from apodex_cli.terminal.reviewing import show_diff
+    from apodex_cli.terminal.steps import show_diff
 
     scope = _scope(step, only, to, whole, False, checks, What.FILES)
     return _run(context, session_id, cwd, scope, lambda session: show_diff(session, scope), writes=False)
@@ -98,7 +98,7 @@ def commit(
     message: Annotated[str | None, Option("--message", "-m", help="The default is the tasks' text.")] = None,
 ) -> Done:
     """Put the agent's changes, and none of yours, on your current git branch."""
-    from apodex_cli.terminal.reviewing import commit_changes
+    from apodex_cli.terminal.steps import commit_changes
 
     return _run(context, session_id, cwd, None, lambda session: commit_changes(session, message))
 

@@ -2,29 +2,25 @@
 
 import asyncio
 import shutil
-import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-from apodex_cli import settings
+from apodex_cli.evals.orders import Order, first_failures, users_settings
 from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder, Trial
 from apodex_cli.evals.stage import discard_abandoned
 from apodex_cli.evals.suite import Suite, load, matching
 from apodex_cli.evals.task import Task
-from apodex_cli.evals.trial import SEED_STRIDE, SEEDS, Examiner, needs_model
+from apodex_cli.evals.trial import Examiner, needs_model
 from apodex_cli.model import WAITING, open_model
-from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop, UsageError
 from inference.conversation import Model
 from inference.state_cache import forget_sessions
 from quant.progress import Progress
 
 _MOST_DEATHS = 2
-_FIXED = {"yes": True, "check": [], "require": []}
 
 
 class Watcher(Protocol):
@@ -33,63 +29,6 @@ class Watcher(Protocol):
     def beginning(self, due: int, total: int) -> None: ...
 
     def finished(self, result: Result) -> None: ...
-
-
-@dataclass(frozen=True)
-class Order:
-    configuration: Configuration
-    patterns: Sequence[str] = ()
-    """The tasks to run. Those that the run already has stay in it."""
-    repeats: int = 1
-    again: Collection[Trial] = ()
-    """Trials to run although they have a result."""
-    known_only: bool = False
-    """Whether the patterns choose among the run's own tasks, and not among the source's."""
-
-
-def users_settings(flags: Mapping[str, Any]) -> Settings:
-    """From the flags, the environment and the user's file. No project has a say."""
-    with tempfile.TemporaryDirectory() as no_project:
-        return settings.load(Path(no_project), flags, {})
-
-
-def settled(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of a run, in a form that means the same from any folder."""
-    chosen = users_settings(flags)
-    values = chosen.model_dump(mode="json") | _FIXED
-    values |= {
-        "seed": chosen.seed or 0,
-        "mount": [str(path.expanduser().absolute()) for path in chosen.mount],
-    }
-    if chosen.model and not chosen.endpoint and Path(chosen.model).exists():
-        values["model"] = str(Path(chosen.model).resolve())
-    return values
-
-
-def order_to_resume(folder: RunFolder, patterns: Sequence[str], *, failures: bool) -> Order:
-    manifest = folder.manifest()
-    named = matching(manifest.tasks, patterns)
-    results = {trial: result for trial, result in folder.results().items() if trial.task in named}
-    again = [trial for trial, result in results.items() if (result.failed if failures else patterns)]
-    return Order(manifest.configuration, patterns, manifest.repeats, again, known_only=True)
-
-
-def orders_to_repair(folder: RunFolder, repeats: int) -> dict[str, Order]:
-    """The failed tasks, without a note and with one. Both get the same seeds, which the run has not used."""
-    manifest = folder.manifest()
-    if not (names := list(_failures(folder))):
-        raise UsageError(f"No task of {folder.path} has failed, so there is nothing to repair.")
-    earlier = manifest.configuration
-    seed = (earlier.settings["seed"] + manifest.repeats * SEED_STRIDE) % SEEDS
-    control = earlier.model_copy(update={"settings": earlier.settings | {"seed": seed}, "notes_from": None})
-    noted = control.model_copy(update={"notes_from": str(folder.path.resolve())})
-    return {"control": Order(control, names, repeats), "noted": Order(noted, names, repeats)}
-
-
-def _failures(folder: RunFolder) -> dict[str, Path]:
-    """Each task's first wrong answer. An error is no fault of the agent's."""
-    failed = [trial for trial, result in folder.results().items() if result.judged and not result.passed]
-    return {trial.task: folder.folder(trial) / "session.jsonl" for trial in reversed(failed)}
 
 
 async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
@@ -195,7 +134,7 @@ async def _open_examiner(
         named = {"model": configuration.judge_model, "endpoint": configuration.judge_endpoint}
         judge, _ = await open_model(users_settings(named | {"cache_gb": 0}), beside_the_agent)
         opened.push_async_callback(judge.close)
-    earlier = _failures(RunFolder(Path(configuration.notes_from))) if configuration.notes_from else {}
+    earlier = first_failures(RunFolder(Path(configuration.notes_from))) if configuration.notes_from else {}
     return Examiner(chosen, model, judge, configuration.task_timeout, hidden, earlier)
 
 

@@ -12,8 +12,8 @@ from apodex_cli.session.session import Session
 from apodex_cli.session.undo import Scope, Selection, select
 from apodex_cli.status import UsageError
 from apodex_cli.terminal.questions import YES, ask
-from apodex_cli.terminal.reviewing import NOTHING
 from apodex_cli.terminal.safe import one_line, open_console, plain, shown_path
+from apodex_cli.terminal.steps import NOTHING
 from checkpoints.store import RevertEntry, RevertPlan
 
 _MOST_UNCAPTURED = 10

@@ -18,6 +18,8 @@ _SHORT_TEXT = 6000
 
 @dataclass(frozen=True)
 class Shelf:
+    inputs: list[str]
+    """Every file under /inputs, whether or not it is a document."""
     entries: list[Entry]
     """All that a search covers, inputs first."""
     material: list[Entry]
@@ -31,12 +33,14 @@ class Shelf:
 
 async def shelf(bench: Workbench, project: Sequence[str]) -> Shelf:
     """`project` is the workspace's files."""
-    inputs, own = _documents(await input_files(bench)), _documents(project)
-    entries = await bench.library.entries([*inputs, *(f"/workspace/{name}" for name in own)])
+    inputs, own = await input_files(bench), _documents(project)
+    entries = await bench.library.entries([*_documents(inputs), *(f"/workspace/{name}" for name in own)])
     visible = [name for name in project if not name.startswith(".")]
     # A young project can be a README and little else.
     archive = len(own) > 0.8 * len(visible) and any(not _is_paperwork(name) for name in own)
-    return Shelf(entries, [entry for entry in entries if archive or entry.path.startswith("/inputs/")])
+    return Shelf(
+        inputs, entries, [entry for entry in entries if archive or entry.path.startswith("/inputs/")]
+    )
 
 
 async def input_files(bench: Workbench) -> list[str]:

@@ -35,31 +35,30 @@ async def pointed_to(task: str, failing: Sequence[Checked], bench: Workbench) ->
     return files
 
 
-class Leads:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+async def fresh_leads(
+    bench: Workbench,
+    failing: Sequence[Checked],
+    before: Sequence[Checked],
+    steps: Sequence[Stepped],
+    room: int,
+) -> tuple[bool, dict[str, str]]:
+    """Whether the failure names code that it did not before these steps, and that they left alone.
 
-    async def follow(
-        self, failing: Sequence[Checked], before: Sequence[Checked], steps: Sequence[Stepped], room: int
-    ) -> tuple[bool, dict[str, str]]:
-        """Whether the failure names code that it did not before these steps, and that they left alone.
-
-        With it comes the text of those such files that the model has not read.
-        """
-        bench = self._bench
-        changes = bench.ledger.changes(steps)
-        now, earlier = (PATH.findall(complaint(results)) for results in (failing, before))
-        if set(now) <= set(earlier):
-            return False, {}
-        names = await project_files(bench)
-        known = {*_named(earlier, names), *(short_name(change.path) for change in changes)}
-        fresh = [name for name in _named(now, names) if name not in known and not is_test_file(name)]
-        shown, left = {}, min(room, _LARGEST_LEAD)
-        for file in await _open(bench, fresh):
-            if file.path not in bench.seen.files and len(file.text) <= left:
-                shown[file.name] = page(bench, file, left)
-                left -= len(file.text)
-        return bool(fresh), shown
+    With it comes the text of those such files that the model has not read.
+    """
+    changes = bench.ledger.changes(steps)
+    now, earlier = (PATH.findall(complaint(results)) for results in (failing, before))
+    if set(now) <= set(earlier):
+        return False, {}
+    names = await project_files(bench)
+    known = {*_named(earlier, names), *(short_name(change.path) for change in changes)}
+    fresh = [name for name in _named(now, names) if name not in known and not is_test_file(name)]
+    shown, left = {}, min(room, _LARGEST_LEAD)
+    for file in await _open(bench, fresh):
+        if file.path not in bench.seen.files and len(file.text) <= left:
+            shown[file.name] = page(bench, file, left)
+            left -= len(file.text)
+    return bool(fresh), shown
 
 
 def _named(mentions: Iterable[str], names: Sequence[str]) -> list[str]:

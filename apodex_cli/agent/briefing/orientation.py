@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.prompting import prompt
@@ -11,7 +12,7 @@ from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Task
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
-from apodex_cli.tools.shelf import shelf
+from apodex_cli.tools.shelf import Shelf, shelf
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workbench import Workbench
 from sandbox.errors import FileError, MissingFile
@@ -23,31 +24,45 @@ _FOLDERS = 25
 _TOP_FILES = 15
 
 
-async def orientation(bench: Workbench, window: int, *, previews: bool = True) -> str:
+@dataclass(frozen=True)
+class Survey:
+    """One look at the project and the inputs."""
+
+    files: Sequence[str]
+    inputs: Sequence[str]
+    instructions: str
+    documents: Preview
+    offers_analysis: bool
+
+    def orientation(self, *, previews: bool = True) -> str:
+        return prompt(
+            "orientation",
+            instructions=self.instructions,
+            count=len(self.files),
+            map=project_map(self.files),
+            analysis=analysis.COMMAND if self.offers_analysis else "",
+            documents=self.documents if previews else Preview(),
+        )
+
+
+async def survey(bench: Workbench, window: int) -> Survey:
     instructions = await _instructions(bench, min(_MOST_INSTRUCTIONS, window // 3))
     names = await project_files(bench)
-    documents = await _documents(bench, names, min(_MOST_DOCUMENTS, window // 2))
+    found = await shelf(bench, names)
+    documents = await _documents(bench, found, window)
     # In a project that is only code, the announcement would cost tokens and distract.
-    has_data = documents.outlines or any(
+    has_data = bool(documents.outlines) or any(
         kinds.suffix(name) in kinds.WORKBOOKS | kinds.DELIMITED for name in names
     )
     analyst = has_data and (await bench.look(f"command -v {analysis.COMMAND}")).exit_code == 0
-    return prompt(
-        "orientation",
-        instructions=instructions,
-        count=len(names),
-        map=project_map(names),
-        analysis=analysis.COMMAND if analyst else "",
-        documents=documents if previews else Preview(),
-    )
+    return Survey(names, found.inputs, instructions, documents, analyst)
 
 
 async def news(bench: Workbench, window: int, attached: Sequence[str]) -> str:
     """For a later task: a preview of the inputs that have been attached since the first."""
     if not attached:
         return ""
-    room = min(_MOST_DOCUMENTS, window // 2)
-    return prompt("documents", documents=await _documents(bench, (), room, attached))
+    return prompt("documents", documents=await _documents(bench, await shelf(bench, ()), window, attached))
 
 
 def project_map(names: Sequence[str]) -> list[str]:
@@ -62,8 +77,8 @@ def project_map(names: Sequence[str]) -> list[str]:
     return [*sorted(top, key=lambda name: name.startswith("."))[:_TOP_FILES], *folders]
 
 
-async def _documents(bench: Workbench, names: Sequence[str], room: int, only: Sequence[str] = ()) -> Preview:
-    log, found = bench.ledger.log, await shelf(bench, names)
+async def _documents(bench: Workbench, found: Shelf, window: int, only: Sequence[str] = ()) -> Preview:
+    log, room = bench.ledger.log, min(_MOST_DOCUMENTS, window // 2)
     task = history.last(log.events, Task)
     # After a compaction the model has read what it needed, and room is short.
     fresh = only or not history.context(log.events)

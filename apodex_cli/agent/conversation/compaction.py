@@ -4,8 +4,9 @@ Everything after the system text must then be computed again, so it happens late
 The runtime writes the digest, which keeps the user's words exact; the model only adds notes.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
+from apodex_cli.agent.briefing.orientation import survey
 from apodex_cli.agent.conversation.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.team.reports import digest
@@ -37,12 +38,9 @@ _RECENT = 8
 
 
 class Compactor:
-    def __init__(
-        self, dialogue: Dialogue, bench: Workbench, orientation: Callable[[], Awaitable[str]]
-    ) -> None:
+    def __init__(self, dialogue: Dialogue, bench: Workbench) -> None:
         self._dialogue = dialogue
         self._bench = bench
-        self._orientation = orientation
 
     async def make_room(self) -> bool:
         """Whether it had to compact."""
@@ -67,7 +65,8 @@ class Compactor:
         used = dialogue.window - dialogue.free_tokens
         log.show(Notice(text=f"Compacting the conversation, which takes {used} of {dialogue.window} tokens."))
         kept, notes = self._tail(turns), await self._notes()
-        text = prompt("digest", orientation=await self._orientation(), notes=notes, **self._record(kept))
+        project = await survey(self._bench, dialogue.window)
+        text = prompt("digest", orientation=project.orientation(), notes=notes, **self._record(kept))
         log.append(Compacted(text=text, kept=len(kept), dropped=len(turns) - len(kept)))
         self._bench.seen = Seen()
         return True

@@ -8,6 +8,7 @@ from apodex_cli.agent.afresh.afresh import Afresh
 from apodex_cli.agent.afresh.computing import Computation
 from apodex_cli.agent.afresh.revising import revision
 from apodex_cli.agent.afresh.rewriting import Rewriter
+from apodex_cli.agent.briefing.leads import fresh_leads
 from apodex_cli.agent.checks.checks import REQUIRED, Checks
 from apodex_cli.agent.checks.standing import standing
 from apodex_cli.agent.conversation.dialogue import Dialogue
@@ -41,9 +42,9 @@ class Search:
         *,
         network: bool,
     ) -> None:
-        self.attempts = Attempts(dialogue, bench, checks, may_replay=not network)
+        self._attempts = Attempts(dialogue, bench, checks, may_replay=not network)
         self._afresh = Afresh(dialogue)
-        self._rewriter = Rewriter(self._afresh, self.attempts)
+        self._rewriter = Rewriter(self._afresh, self._attempts)
         self._computation = computation
         self._dialogue = dialogue
         self._bench = bench
@@ -82,12 +83,12 @@ class Search:
         if not self.insists:
             self.go_on()
             return None
-        read = tactics.editable(self.attempts.seen, self._task, self._checks.commands)
+        read = tactics.editable(self._attempts.seen, self._task, self._checks.commands)
         files = {path: text for path, text in read.items() if self._bench.may_write(path)}
         if all(check.command.startswith(REQUIRED) for check in self._checks.failing):
             # A deliverable is missing, and no edit of what it is made from will help.
             files = {}
-        authors = self._authors(files) if self._style.restarts and self.attempts.was_failing else {}
+        authors = self._authors(files) if self._style.restarts and self._attempts.was_failing else {}
         self._tactic = self._style.tactic(self._failures, self._task, authors)
         self._author = authors.get(self._tactic)
         return tactics.opening(self._tactic, self._failures, files)
@@ -111,7 +112,7 @@ class Search:
         self._tactic, self._author = Tactic.FREE, None
 
     def start_here(self) -> None:
-        self.attempts.start_here()
+        self._attempts.start_here()
         self.go_on()
 
     async def reply(self, max_tokens: int, form: RequiredCall | None, author: _Author | None) -> Reply:
@@ -128,20 +129,37 @@ class Search:
         return await author(request)
 
     def ran(self, call: ToolCall, observation: Observation) -> None:
-        self.attempts.ran(call, observation)
+        self._attempts.ran(call, observation)
         if self.computes and not observation.ok:
             self._afresh.failed(observation.text)
 
     async def leads_nowhere(self, call: ToolCall) -> bool:
-        return await self.attempts.leads_nowhere(call, may_go_on=not self.hasty)
+        return await self._attempts.leads_nowhere(call, may_go_on=not self.hasty)
+
+    async def leads(self) -> tuple[bool, dict[str, str]]:
+        """Where the checks' failure has moved to since the best state: see `fresh_leads`."""
+        before, steps = self._attempts.results, self._attempts.steps()
+        return await fresh_leads(self._bench, self._checks.failing, before, steps, self._dialogue.room)
+
+    def may_be_a_first_part(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether an attempt that gets one call has spent it on a new file or a command."""
+        return self.hasty and not self._attempts.alters_what_was_read(calls)
+
+    def dithers(self, calls: Sequence[ToolCall], *, strict: bool) -> bool:
+        """Whether they change again what this attempt has written, and not one more part."""
+        earlier = [call.arguments for call in self._attempts.calls if call not in calls]
+        written = [str(arguments.get("new_str", "")) for arguments in earlier]
+        replaced = [str(call.arguments.get("old_str", "")).strip() for call in calls]
+        same_place = any(call.arguments.get("path") == each.get("path") for call in calls for each in earlier)
+        return any(old and old in new for old in replaced for new in written) or (strict and same_place)
 
     async def keep_progress(self) -> bool:
         """A state in which more passes, and honestly, is the one to come back to."""
-        if standing(self._checks.results) <= self.attempts.best or (
+        if standing(self._checks.results) <= self._attempts.best or (
             self._checks.failing and await self._is_unearned()
         ):
             return False
-        self.attempts.start_here()
+        self._attempts.start_here()
         self._failures, self._repaired = 0, False
         self._afresh.start_from([check.output for check in self._checks.failing])
         return True
@@ -153,14 +171,18 @@ class Search:
         if self._ended >= self._style.most_attempts:
             command = self._checks.failing[0].command
             raise Stop(Status.UNVERIFIED, f"`{command}` still fails after {self._ended} attempts.")
-        calls, failing = self.attempts.calls, self._checks.failing
-        if calls and self.hasty and failing != [check for check in self.attempts.results if not check.passed]:
+        calls, failing = self._attempts.calls, self._checks.failing
+        if (
+            calls
+            and self.hasty
+            and failing != [check for check in self._attempts.results if not check.passed]
+        ):
             for check in failing:
                 self._afresh.failed(check.output)
         # A capable model first gets the chance to mend what it has made worse.
         back = self._style.restarts or (self._is_worse() and self._repaired)
         self._repaired = self._is_worse() and not back
-        if back and await self.attempts.go_back(reason, followed_up=not self.hasty):
+        if back and await self._attempts.go_back(reason, followed_up=not self.hasty):
             if not self._style.restarts:
                 self._dialogue.say(_tried(calls, failing))
             return True
@@ -169,7 +191,7 @@ class Search:
 
     async def settle(self) -> None:
         """For a task that ends unfinished: leaves the best state that a check has seen."""
-        attempts, checks = self.attempts, self._checks
+        attempts, checks = self._attempts, self._checks
         if not attempts.steps():
             if attempts.abandoned and not attempts.was_failing:
                 await checks.run()
@@ -183,7 +205,7 @@ class Search:
         return bool(self._checks.commands and await unearned(self._bench, self._checks.commands))
 
     def _is_worse(self) -> bool:
-        return self.attempts.was_failing and standing(self._checks.results) < self.attempts.best
+        return self._attempts.was_failing and standing(self._checks.results) < self._attempts.best
 
 
 def _tried(calls: Sequence[ToolCall], failing: Sequence[Checked]) -> str:

@@ -3,8 +3,9 @@ import tempfile
 
 import pytest
 
+from apodex_cli.evals.orders import Order, settled
 from apodex_cli.evals.records import Configuration, RunFolder
-from apodex_cli.evals.run import Order, run, settled
+from apodex_cli.evals.run import run
 from apodex_cli.evals.suite import Source
 
 

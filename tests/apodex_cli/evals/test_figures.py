@@ -6,7 +6,7 @@ from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder,
 from apodex_cli.evals.report import compare, report
 from apodex_cli.evals.suite import Source
 from apodex_cli.session.events import Message, Rewound
-from apodex_cli.terminal.evaluation import show_comparison
+from apodex_cli.terminal.figures import show_comparison
 
 
 def recorded(path, scores, settings=(), repeats=1):
