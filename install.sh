@@ -1,51 +1,56 @@
 #!/usr/bin/env bash
 # Installs apodex for the current user, gets a model, and shows it fixing a bug. Safe to run again.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")"
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
-usage="Usage: ./install.sh [--model NAME] [--analysis] [--no-demo]"
-model="" analysis="" demo=yes
+usage="Usage: ./install.sh [--model NAME] [--analysis] [--gpu cuda|vulkan|none] [--no-demo]
+       ./install.sh --offline KIT [--no-demo]
+       ./install.sh --uninstall"
+misused() { echo "$usage" >&2; exit 2; }
+model="" analysis="" gpu="" kit="" demo=yes
 while [ $# -gt 0 ]; do
   case $1 in
-    --model) model=${2:?$usage}; shift ;;
+    --model | --gpu | --offline) [ -n "${2:-}" ] || misused ;;
+  esac
+  case $1 in
+    --model) model=$2; shift ;;
+    --gpu) gpu=$2; shift ;;
+    --offline) kit=$2; shift ;;
     --analysis) analysis=yes ;;
     --no-demo) demo= ;;
+    --uninstall) [ $# = 1 ] && [ -z "$model$analysis$gpu$kit" ] || misused; exec bash "$here/scripts/uninstall.sh" ;;
     -h | --help) echo "$usage"; exit 0 ;;
-    *) echo "$usage" >&2; exit 2 ;;
+    *) misused ;;
   esac
   shift
 done
+case $gpu in "" | cuda | vulkan | none) ;; *) misused ;; esac
 
 users_path=$PATH
-# shellcheck source=scripts/system.sh
-source scripts/system.sh
 stage() { printf '\n==> %s\n' "$1"; }
 
-stage "1/5 System programs"
-ensure_system
-
-stage "2/5 The engine"
-wheel=$(scripts/engine-wheel.sh)
-
-stage "3/5 apodex"
-uv tool install --force --quiet --compile-bytecode --python '>=3.11' --reinstall-package apodex-cli \
-  --constraints requirements/runtime.txt --with "$wheel" .
-bin=$(uv tool dir --bin)
-if [ -n "$analysis" ]; then
-  folder=$(scripts/analysis-env.sh)
-  echo "The analysis environment is in $folder"
+# Each way sets `bin`, the folder that the command is in.
+if [ -n "$kit" ]; then
+  [ -z "$model$analysis$gpu" ] || misused
+  # shellcheck source=scripts/install-kit.sh
+  source "$here/scripts/install-kit.sh"
+elif [ -f "$here/pyproject.toml" ]; then
+  # shellcheck source=scripts/install-source.sh
+  source "$here/scripts/install-source.sh"
+else
+  printf 'This is a kit. Install it with: bash %q --offline %q\n' "$here/install.sh" "$here" >&2
+  exit 2
 fi
 
-stage "4/5 The model"
-"$bin/apodex" models pull ${model:+"$model"}
-
 if [ -n "$demo" ]; then
-  stage "5/5 A first job, in a temporary folder"
+  stage "A first job, in a temporary folder"
   example=$(mktemp -d)
   trap 'rm -rf "$example"' EXIT
-  cp scripts/example/*.py "$example"
+  for file in basket.py test_basket.py; do cat "$here/scripts/example/$file" >"$example/$file"; done
+  python=python3
+  command -v python3 >/dev/null || python="analysis-python"
   status=0
-  "$bin/apodex" --print --yes --cwd "$example" ${model:+--model "$model"} --check "python3 -m unittest -q" \
+  "$bin/apodex" --print --yes --cwd "$example" ${model:+--model "$model"} --check "$python -m unittest -q" \
     "Fix the bug that makes the test fail." || status=$?
   case $status in
     0) ;;

@@ -1,4 +1,4 @@
-"""llama.cpp's C API as plain Python values. Only this module and llama_context touch ctypes."""
+"""llama.cpp's C API as plain Python values. Outside inference/, only the quantiser touches ctypes."""
 
 import ctypes
 import mmap
@@ -16,6 +16,7 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from inference.backends import start_backends
 from inference.conversation import InferenceError, ModelUnusable
 
 # The bindings annotate their ctypes functions too loosely for a type checker to follow.
@@ -82,7 +83,7 @@ class Weights:
     def __init__(self, path: Path, gpu_layers: int, keep_going: Callable[[], bool]) -> None:
         _require_gguf(path)
         api.llama_log_set(_log_callback, None)
-        api.llama_backend_init()
+        start_backends()
         # Text is tokenised in parts, and SentencePiece would put a space before each of them.
         overrides = (api.llama_model_kv_override * 2)()
         overrides[0].tag = api.LLAMA_KV_OVERRIDE_TYPE_BOOL

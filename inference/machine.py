@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import platform
 import re
 import signal
 import subprocess
@@ -55,20 +56,21 @@ class Cpu:
 def usable_gpus() -> tuple[Gpu, ...]:
     """Loads the engine into this process. Call it before loading a model, whose log it would silence."""
     import llama_cpp
-    from llama_cpp._ggml import libggml
+
+    from inference.backends import ggml, start_backends
 
     api: Any = llama_cpp
     api.llama_log_set(_silence(), None)
-    api.llama_backend_init()
-    libggml.ggml_backend_dev_get.restype = ctypes.c_void_p
-    libggml.ggml_backend_dev_description.restype = ctypes.c_char_p
+    start_backends()
+    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    ggml.ggml_backend_dev_description.restype = ctypes.c_char_p
     gpus = []
-    for index in range(libggml.ggml_backend_dev_count()):
-        device = ctypes.c_void_p(libggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
+    for index in range(ggml.ggml_backend_dev_count()):
+        device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
         free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        libggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-        name = libggml.ggml_backend_dev_description(device).decode(errors="replace")
-        if (kind := libggml.ggml_backend_dev_type(device)) in (_DEDICATED_GPU, _INTEGRATED_GPU):
+        ggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
+        name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
+        if (kind := ggml.ggml_backend_dev_type(device)) in (_DEDICATED_GPU, _INTEGRATED_GPU):
             # A full card must not be taken for one that shares the machine's memory.
             gpus.append(Gpu(name, max(1, free.value) if kind == _DEDICATED_GPU else 0))
     return tuple(gpus)
@@ -90,7 +92,7 @@ def probe_build() -> Build:
     facts = json.loads(child.stdout.splitlines()[-1])
     compiled = re.findall(r"(\w+) = 1", facts["system"])
     instructions = frozenset(_INSTRUCTIONS[name] for name in compiled if name in _INSTRUCTIONS)
-    if lacking := sorted(instructions - this_cpu().instructions):
+    if sys.platform == "linux" and (lacking := sorted(instructions - this_cpu().instructions)):
         raise ModelUnusable(
             f"llama.cpp was compiled for {', '.join(lacking)}, which this CPU lacks. {_REBUILD}"
         )
@@ -98,6 +100,9 @@ def probe_build() -> Build:
 
 
 def this_cpu() -> Cpu:
+    if sys.platform == "darwin":
+        # Every Mac with an ARM core has the dot product. On the others llama-cpp-python turns AVX2 off.
+        return Cpu(platform.machine(), frozenset({"asimddp"} if platform.machine() == "arm64" else ()))
     text = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
     flags = re.search(r"^(?:flags|Features)\s*: (.*)", text, re.MULTILINE)

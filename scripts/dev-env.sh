@@ -6,8 +6,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/system.sh
 ensure_system
 # For the container jail's tests. The last two let Podman run without root.
-ensure_packages podman:podman runc:runc /usr/bin/python3:python3 newuidmap:uidmap slirp4netns:slirp4netns
-ensure_packages zsh:zsh fish:fish
+ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns
+ensure_packages zsh fish
+# For the single file and the kit: a system-call trace, older CPUs, and a FAT32 image.
+ensure_packages strace qemu-x86_64 mformat
 scripts/test-image.sh >/dev/null
 scripts/analysis-env.sh "${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/test-analysis" >/dev/null
 wheel=$(scripts/engine-wheel.sh)

@@ -9,3 +9,4 @@ compile() {
 compile pyproject.toml --output-file requirements/runtime.txt "$@"
 compile pyproject.toml --output-file requirements/dev.txt --group dev --constraint requirements/runtime.txt "$@"
 compile --output-file requirements/analysis.txt --group analysis "$@"
+compile pyproject.toml --output-file requirements/bundle.txt --group bundle --constraint requirements/runtime.txt "$@"

@@ -3,4 +3,6 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/dev-env.sh
+# The kit's tests need it, and it takes longer to compile than a test may run.
+PATH=$PATH:$HOME/.local/bin scripts/engine-wheel.sh --portable >/dev/null
 exec .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

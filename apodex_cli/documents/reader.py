@@ -33,7 +33,7 @@ class Reader:
     """Its jail has the session's folders and also apodex's Python, which the model's commands never see."""
 
     def __init__(self, layout: Layout, backend: Choice, seconds: int = SECONDS_PER_FILE) -> None:
-        python = interpreter_paths(Path(sys.prefix)) if sys.platform == "linux" else ()
+        python = interpreter_paths(Path(sys.executable).parents[1]) if sys.platform == "linux" else ()
         self._layout = replace(layout, mounts=(*layout.mounts, _PACKAGE, *python), env={})
         self._backend: Choice = backend
         self._seconds = seconds

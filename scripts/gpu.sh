@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Sourced after system.sh: which GPU backend suits this machine, and the engine's build for it.
+
+cuda_compiler() { PATH=$PATH:/usr/local/cuda/bin:/opt/cuda/bin command -v "${CUDACXX:-nvcc}"; }
+
+# Prints cuda, vulkan or none. A Mac gets Metal with none, and CMAKE_ARGS that name a backend are left to decide.
+find_gpu() {
+  if [ "$(uname -s)" = Darwin ] || [[ ${CMAKE_ARGS:-} =~ GGML_(CUDA|VULKAN|HIP|SYCL)= ]]; then
+    echo none
+  elif [[ $(nvidia-smi -L 2>/dev/null) = GPU* ]] && cuda_compiler >/dev/null; then
+    echo cuda
+  # Integrated graphics share the CPU's memory and its limits, so they are used only on request.
+  elif [[ $(vulkaninfo --summary 2>/dev/null) = *PHYSICAL_DEVICE_TYPE_DISCRETE_GPU* ]]; then
+    echo vulkan
+  else
+    echo none
+  fi
+}
+
+# Prints the path of the wheel.
+engine_for() (
+  case $1 in
+    cuda)
+      CUDACXX=$(cuda_compiler) || { echo "CUDA needs its toolkit, and there is no nvcc. Install it first." >&2; exit 1; }
+      export CUDACXX CMAKE_ARGS="-DGGML_CUDA=ON ${CMAKE_ARGS:-}"
+      ;;
+    vulkan)
+      ensure_packages glslc vulkan.h spirv.hpp || exit
+      export CMAKE_ARGS="-DGGML_VULKAN=ON ${CMAKE_ARGS:-}"
+      ;;
+  esac
+  scripts/engine-wheel.sh
+)

@@ -1,0 +1,59 @@
+"""One real kit, built once for all workers, and users who have nothing but that."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from tests.apodex_cli import conftest as command
+from tests.apodex_cli.conftest import project, server, user  # noqa: F401
+from tests.sandbox.podman import IMAGE, private_podman
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def kit(tmp_path_factory, small_gguf):
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder, data = shared / "a kit", shared / "builder"
+    with FileLock(shared / "kit.lock"):
+        if not folder.exists():
+            model = small_gguf.parent
+            shutil.copytree(model, data / "apodex-cli/models" / model.name, dirs_exist_ok=True)
+            with private_podman() as variables:
+                env = os.environ | variables | {"XDG_DATA_HOME": str(data)}
+                subprocess.run(["podman", "tag", IMAGE, "localhost/apodex-jail"], env=env, check=True)
+                options = ("--model", model.name, "--split", "50M", "--image")
+                subprocess.run([ROOT / "scripts/kit.sh", *options, folder], env=env, check=True)
+    return folder
+
+
+@pytest.fixture
+def carrier(user, kit, monkeypatch):  # noqa: F811
+    """Runs the single file."""
+    monkeypatch.setattr(command, "APODEX", str(kit / "apodex"))
+    user.env["PATH"] = "/usr/bin:/bin"
+    yield user
+    shutil.rmtree(user.root / "data", ignore_errors=True)
+
+
+@pytest.fixture
+def target(user, monkeypatch):  # noqa: F811
+    """Has the system's programs, less git, bubblewrap, containers, Python and the compilers."""
+    programs = user.root / "programs"
+    programs.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith(("git", "bwrap", "podman", "docker", "python", "gcc", "g++", "c++")):
+            (programs / program.name).symlink_to(program)
+    user.env |= {
+        "PATH": str(programs),
+        "HOME": str(user.root / "home"),
+        "XDG_BIN_HOME": str(user.root / "bin"),
+    }
+    monkeypatch.setattr(command, "APODEX", str(user.root / "bin/apodex"))
+    yield user
+    shutil.rmtree(user.root / "data", ignore_errors=True)
