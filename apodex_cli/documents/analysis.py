@@ -1,4 +1,4 @@
-"""The optional analysis environment, which scripts/analysis-env.sh installs."""
+"""The optional analysis environment, which scripts/analysis-env.sh or a kit installs."""
 
 import sys
 from dataclasses import replace

@@ -36,12 +36,12 @@ def check_gpu(makers: set[str], build: Build | None) -> Finding:
         return Finding("gpu", "ok", "; ".join(cards))
     if not makers:
         return Finding("gpu", "ok", "none, so models run on the CPU")
-    toolkit, switch = ("CUDA toolkit", "CUDA") if "NVIDIA" in makers else ("Vulkan SDK", "VULKAN")
+    needed, backend = (" and the CUDA toolkit", "cuda") if "NVIDIA" in makers else ("", "vulkan")
     return Finding(
         "gpu",
         "note",
         f"The engine does not use this machine's {' and '.join(sorted(makers))} graphics. To use it, install "
-        f"its driver and the {toolkit}, and run: CMAKE_ARGS=-DGGML_{switch}=ON ./install.sh",
+        f"its driver{needed}, and run in apodex's source: ./install.sh --gpu {backend}",
     )
 
 

@@ -91,6 +91,6 @@ def test_hardware_that_the_engine_leaves_idle_is_noted(tmp_path):
         (tmp_path / str(slot) / "vendor").write_text(f"{vendor}\n")
     makers, plain = card_makers(tmp_path), Build("1", frozenset(), ())
     assert makers == {"NVIDIA"}
-    assert "-DGGML_CUDA=ON" in check_gpu(makers, plain).text
+    assert "--gpu cuda" in check_gpu(makers, plain).text
     assert check_gpu(makers, Build("1", frozenset(), (Gpu("card", 10**9),))).verdict == "ok"
     assert "install.sh" in check_cpu(Cpu("newer", frozenset({"avx2"})), plain).text
