@@ -3,17 +3,15 @@
 import asyncio
 import json
 import os
-import resource
-import shutil
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 import psutil
 
@@ -21,7 +19,10 @@ from sandbox import usage
 from sandbox.backend import Exit
 from sandbox.errors import JailError
 from sandbox.excerpt import Excerpt
+from sandbox.hostpaths import find_program
+from sandbox.pipes import drain
 from sandbox.plan import HOSTNAME, MIB, WORKSPACE, Bind, Blank, Link, Plan
+from sandbox.tasks import task_group
 
 _NAMESPACES_DENIED = ("RTM_NEWADDR", "uid map", "new namespace", "namespace failed")
 # However many processes a command starts, the one that has to stop it gets its turn.
@@ -37,16 +38,14 @@ class Bubblewrap:
     @classmethod
     def find(cls, *, distrust: Sequence[Path]) -> Self:
         """The system's bwrap; never one in a folder that a repository or the agent can fill."""
-        for folder in filter(os.path.isabs, os.get_exec_path()):
-            if not (found := shutil.which("bwrap", path=folder)):
-                continue
-            program = Path(found).resolve()
-            if not any(
-                p.is_relative_to(root) for root in distrust for p in (Path(folder).resolve(), program)
-            ):
-                options = subprocess.run([program, "--help"], capture_output=True, env={}).stdout
-                return cls(program, b"--disable-userns" in options, b"--size" in options)
-        raise JailError("bubblewrap is not installed. Install it, for example: sudo apt install bubblewrap")
+        if not (found := find_program("bwrap", distrust)):
+            raise JailError(
+                "bubblewrap is not installed. Install it as root, in your system's way: "
+                "apt install bubblewrap, dnf install bubblewrap or pacman -S bubblewrap."
+            )
+        program = found.resolve()
+        options = subprocess.run([program, "--help"], capture_output=True, env={}).stdout
+        return cls(program, b"--disable-userns" in options, b"--size" in options)
 
     def render(self, plan: Plan) -> Iterator[str | Path]:
         yield from ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session")
@@ -91,13 +90,10 @@ class Bubblewrap:
                 jail = _Running(self.program, [*_POLITELY, *argv], plan, cleanup)
             except OSError as error:
                 raise JailError(f"Cannot run {self.program}: {error.strerror}. Run: apodex doctor") from None
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(_drain(jail.stdout, on_stdout))
-                    tasks.create_task(_drain(jail.stderr, stderr.add))
-                    supervision = tasks.create_task(jail.supervise(options, stdin, timeout))
-            except ExceptionGroup as failures:
-                raise failures.exceptions[0] from None
+            async with task_group() as tasks:
+                tasks.create_task(drain(jail.stdout, on_stdout))
+                tasks.create_task(drain(jail.stderr, stderr.add))
+                supervision = tasks.create_task(jail.supervise(options, stdin, timeout))
         if not supervision.result():
             return Exit(None, stderr.text())
         if jail.exit_code is None:
@@ -145,7 +141,7 @@ class _Running:
     async def supervise(self, options: bytes, stdin: bytes, timeout: float) -> bool:
         """Start the jail and end it. False if the time ran out."""
         try:
-            async with asyncio.timeout(timeout), asyncio.TaskGroup() as tasks:
+            async with asyncio.timeout(timeout), task_group() as tasks:
                 await _send(self._options, options)
                 watches = []
                 async for report in _reports(self._status):
@@ -159,8 +155,6 @@ class _Running:
                     watch.cancel()
         except TimeoutError:
             return False
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
         finally:
             self._end()
         return True
@@ -169,13 +163,7 @@ class _Running:
         # It is gone already if it could not set up the mounts.
         with suppress(psutil.NoSuchProcess, OSError):
             self._init = psutil.Process(pid)
-            # Out of memory, the kernel would otherwise kill the largest process, which holds the model.
-            Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
-            # A backstop between two looks at the jail. Older kernels count the user's other threads too.
-            on_host = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
-            most = on_host + 2 * usage.THREADS_PER_PROCESS * self._plan.limits.processes
-            if not 0 <= resource.getrlimit(resource.RLIMIT_NPROC)[0] <= most:
-                resource.prlimit(pid, resource.RLIMIT_NPROC, (most, most))
+            usage.restrain(pid, self._plan.limits)
 
     def _end(self) -> None:
         """Blocks for the moment that it takes, so that a second cancellation cannot cut it short."""
@@ -207,21 +195,13 @@ async def _reports(channel: socket.socket) -> AsyncIterator[dict[str, int]]:
             yield json.loads(line)
 
 
-async def _drain(pipe: IO[bytes], deliver: Callable[[bytes], None]) -> None:
-    reader = asyncio.StreamReader()
-    loop = asyncio.get_running_loop()
-    transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
-    with closing(transport):
-        while chunk := await reader.read(1 << 16):
-            deliver(chunk)
-
-
 def _explain(stderr: str) -> JailError:
     reason = " ".join(stderr.split()).rstrip(".") or "bwrap gave no reason"
     if any(sign in reason for sign in _NAMESPACES_DENIED):
         return JailError(
             f"This system denies the user namespaces that the jail needs ({reason}). On Ubuntu, enable the "
             "AppArmor profile bwrap-userns-restrict from the package apparmor-profiles; "
-            "in a container, allow it to create user namespaces."
+            "in a container, allow it to create user namespaces; elsewhere, check the sysctl settings "
+            "user.max_user_namespaces and kernel.unprivileged_userns_clone."
         )
     return JailError(f"The jail did not start ({reason}). Check that path or run: apodex doctor")

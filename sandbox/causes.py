@@ -10,6 +10,7 @@ from pathlib import Path
 from sandbox.hostpaths import within
 from sandbox.plan import WORKSPACE, Access, Blank, Plan
 
+KILLED = 137
 IGNORED = "is listed in .apodexignore, so it cannot be read or changed. Do without it."
 FROZEN = (
     "is read-only, because no checkpoint holds it (installed packages, very large files). "
@@ -29,7 +30,6 @@ _VARIABLE = re.compile(
     r"(?s)\b([A-Z][A-Z0-9_]{2,60})(?:: unbound variable|\W? (?:environment variable )?(?:is not|must be) set)"
     r"|environ\b.{0,400}KeyError: '(\w{1,60})'"
 )
-_KILLED = 137
 
 
 def put_right(paths: list[Path]) -> str | None:
@@ -76,6 +76,6 @@ def likely_cause(
         return "The disk is full, or /dev/shm is, which the jail counts as memory."
     if "fork: " in output and "Resource temporarily unavailable" in output:
         return f"The jail allows {plan.limits.processes} processes. Start fewer at once."
-    if exit_code == _KILLED:
+    if exit_code == KILLED:
         return "The command was killed, probably because it ran out of memory."
     return None

@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,10 +15,13 @@ from pathlib import Path
 from sandbox.backend import Exit
 from sandbox.containermounts import links_in_root, render_mounts
 from sandbox.engine import PATIENCE, Engine
-from sandbox.errors import JailError
+from sandbox.errors import JailError, preparing
 from sandbox.excerpt import Excerpt
 from sandbox.images import Image, make_root
+from sandbox.pipes import drain, feed
 from sandbox.plan import HOSTNAME, Bind, Blank, Link, Plan
+from sandbox.tasks import task_group
+from sandbox.throwaway import throwaway
 from sandbox.usage import THREADS_PER_PROCESS, memory_floor
 
 _INIT = resources.files("sandbox").joinpath("init.bash").read_text()
@@ -47,10 +49,8 @@ class Container:
             folders = [cover.target for cover in self._covers]
             self._roots[links] = await make_root(self._engine, self._image, links, folders)
         try:
-            with tempfile.TemporaryDirectory(
-                "", "call-", self._scratch, ignore_cleanup_errors=True
-            ) as blanks:
-                options = [*self._render(plan, Path(blanks)), self._roots[links]]
+            with throwaway(self._scratch, "call-") as blanks:
+                options = [*self._render(plan, blanks), self._roots[links]]
                 request = _request(plan.env, argv, stdin)
                 ended = await _Running(self._engine, options, on_stdout).supervise(request, timeout)
         except _Broken as broken:
@@ -77,10 +77,8 @@ class Container:
         if self._engine.name == "podman":
             # On Fedora and RHEL it would put the host's subscription keys there.
             mounts += (Blank(Path("/run/secrets")),)
-        try:
+        with preparing():
             yield from render_mounts(replace(plan, mounts=mounts), self._covers, blanks)
-        except OSError as error:
-            raise JailError(f"Cannot prepare the jail: {error}. Check the free disk space.") from None
 
 
 def _request(env: Mapping[str, str], argv: Sequence[str], stdin: bytes) -> bytes:
@@ -128,16 +126,14 @@ class _Running:
         timed_out = False
         try:
             # The command's time starts when the container has.
-            async with asyncio.timeout(PATIENCE) as limit, asyncio.TaskGroup() as tasks:
+            async with asyncio.timeout(PATIENCE) as limit, task_group() as tasks:
                 assert self._client.stdout and self._client.stderr
                 sending = tasks.create_task(self._send(request, limit, timeout))
-                tasks.create_task(_drain(self._client.stdout.fileno(), self._on_stdout))
-                await _drain(self._client.stderr.fileno(), self._hear)
+                tasks.create_task(drain(self._client.stdout, self._on_stdout))
+                await drain(self._client.stderr, self._hear)
                 sending.cancel()
         except TimeoutError:
             timed_out = True
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
         finally:
             rest = self._end()
         if rest:
@@ -161,15 +157,9 @@ class _Running:
 
     async def _send(self, request: bytes, limit: asyncio.Timeout, timeout: float) -> None:
         await self._ready.wait()
-        loop = asyncio.get_running_loop()
-        limit.reschedule(loop.time() + timeout)
+        limit.reschedule(asyncio.get_running_loop().time() + timeout)
         assert self._client.stdin
-        pipe, unsent = self._client.stdin.fileno(), memoryview(request)
-        os.set_blocking(pipe, False)
-        with suppress(BrokenPipeError):
-            while unsent:
-                await _until(loop.add_writer, loop.remove_writer, pipe)
-                unsent = unsent[os.write(pipe, unsent) :]
+        await feed(self._client.stdin, request)
 
     def _end(self) -> bytes:
         """Blocks for the moment that it takes, so that a second cancellation cannot cut it short."""
@@ -185,24 +175,3 @@ class _Running:
         with self._client:
             self._client.kill()
         return rest
-
-
-async def _drain(pipe: int, deliver: Callable[[bytes], None]) -> None:
-    loop = asyncio.get_running_loop()
-    while True:
-        await _until(loop.add_reader, loop.remove_reader, pipe)
-        if not (chunk := os.read(pipe, 1 << 16)):
-            return
-        deliver(chunk)
-
-
-async def _until(
-    watch: Callable[[int, Callable[[], None]], None], unwatch: Callable[[int], bool], pipe: int
-) -> None:
-    """A transport would close the pipe when cancelled, and the client needs it to end in good order."""
-    ready = asyncio.Event()
-    watch(pipe, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        unwatch(pipe)

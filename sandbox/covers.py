@@ -12,6 +12,7 @@ from pathlib import Path
 from sandbox.backend import Exit
 from sandbox.errors import Overrun
 from sandbox.ignored import IGNORE_FILE
+from sandbox.tasks import watched
 
 _POLL_SECONDS = 0.02
 _PATHS_PER_POLL = 500
@@ -29,12 +30,7 @@ class CoverWatch:
     async def during(self, command: Awaitable[Exit]) -> Exit:
         """Raises Overrun, once the command has ended."""
         try:
-            async with asyncio.TaskGroup() as tasks:
-                watch = tasks.create_task(self._watch())
-                ended = await command
-                watch.cancel()
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            ended = await watched(command, self._watch)
         finally:
             self._look()
         self._check()

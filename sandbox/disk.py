@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from sandbox.backend import Exit
 from sandbox.errors import Overrun
 from sandbox.plan import MIB, Layout
+from sandbox.tasks import watched
 
 _POLL_SECONDS = 0.02
 _RESERVE = 16 * MIB
@@ -30,14 +31,7 @@ class DiskWatch:
     async def during(self, command: Awaitable[Exit]) -> Exit:
         """Raises Overrun, once the command has ended."""
         with self._reserve():
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    watch = tasks.create_task(self._watch())
-                    ended = await command
-                    watch.cancel()
-            except ExceptionGroup as failures:
-                raise failures.exceptions[0] from None
-        return ended
+            return await watched(command, self._watch)
 
     @contextmanager
     def _reserve(self) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from sandbox.errors import JailError
-from sandbox.hostpaths import real, within
+from sandbox.hostpaths import find_program
 
 # Podman first: it needs no daemon that runs as root.
 ENGINES = ("podman", "docker")
@@ -31,13 +30,10 @@ class Engine:
     def installed(cls, *, distrust: Sequence[Path]) -> Iterator[Self]:
         """Never a client in a folder that a repository or the agent can fill."""
         for name in ENGINES:
-            for folder in filter(os.path.isabs, os.get_exec_path()):
-                # Not resolved: some clients are links to one program that goes by the name it was called.
-                found = shutil.which(name, path=folder)
-                if found and not any(within(real(Path(path)), distrust) for path in (folder, found)):
-                    local = name == "podman" and sys.platform == "linux"
-                    yield cls(name, (found, "--remote=false") if local else (found,))
-                    break
+            # Not resolved: some clients are links to one program that goes by the name it was called.
+            if found := find_program(name, distrust):
+                local = name == "podman" and sys.platform == "linux"
+                yield cls(name, (str(found), "--remote=false") if local else (str(found),))
 
     async def connected(self) -> Self:
         """Raises JailError for a daemon that is stopped, or on another machine."""

@@ -1,6 +1,7 @@
 """The variables that a command starts with. The user's own stay outside, but for language and time zone."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -39,6 +40,8 @@ _FIXED = {
 }
 # These tools use what is installed, or fail at once, instead of retrying a network that is not there.
 _OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true", "PIP_RETRIES": "0"}
+# Docker Desktop can show the user's folders as root's, and git would then refuse the repository.
+_ANY_OWNER = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
 
 
 def environment(layout: Layout, tools: Toolchains, in_jail: Callable[[Path], Path]) -> dict[str, str]:
@@ -47,6 +50,8 @@ def environment(layout: Layout, tools: Toolchains, in_jail: Callable[[Path], Pat
     # An image lacks the host's locales.
     kept = ("LANG", "LC_ALL", "LC_CTYPE", "TZ") if tools.of_the_host else ("TZ",)
     env |= {name: os.environ[name] for name in kept if name in os.environ}
+    if sys.platform != "linux":
+        env |= _ANY_OWNER
     if tools.venv:
         # uv would reinstall the project because its path differs, into a venv that may be frozen.
         env |= {"VIRTUAL_ENV": str(in_jail(tools.venv)), "UV_NO_SYNC": "1"}

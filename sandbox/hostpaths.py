@@ -1,7 +1,9 @@
 """Questions about paths on the host."""
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sandbox.plan import INPUTS, OUTPUTS, PRIVATE, TMP, WORKSPACE, Link
@@ -30,7 +32,12 @@ def nearest_reachable(path: Path) -> Path:
 
 
 def holds_home(folder: Path) -> bool:
-    return real(Path.home()).is_relative_to(folder)
+    home = real(Path.home())
+    with suppress(OSError):
+        # A folder can have several real names. On macOS, /users is one for /Users.
+        if any(map(folder.samefile, (home, *home.parents))):
+            return True
+    return home.is_relative_to(folder)
 
 
 def is_taken(path: Path) -> bool:
@@ -51,3 +58,14 @@ def links_to(path: Path) -> list[Link]:
         else:
             here = step
     return links
+
+
+def find_program(name: str, distrust: Sequence[Path]) -> Path | None:
+    """The first on PATH that is neither in a distrusted folder, nor reached by a symlink in one."""
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        if found := shutil.which(name, path=folder):
+            program = Path(found)
+            way = (real(program), *(link.target for link in links_to(program)))
+            if not any(within(step, distrust) for step in way):
+                return program
+    return None

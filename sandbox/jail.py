@@ -3,18 +3,18 @@
 import asyncio
 import codecs
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from sandbox.backend import Backend
-from sandbox.causes import likely_cause, put_right
+from sandbox.causes import KILLED, likely_cause, put_right
 from sandbox.choice import Choice, choose
 from sandbox.covers import CoverWatch
 from sandbox.disk import DiskWatch
-from sandbox.errors import FileError, JailError, Overrun
+from sandbox.errors import FileError, JailError, Overrun, preparing
 from sandbox.excerpt import Excerpt
 from sandbox.files import JailFile, check_name, operate
 from sandbox.plan import MIB, OUTPUTS, TMP, Access, Layout
@@ -26,7 +26,6 @@ __all__ = ["CommandResult", "Jail", "JailFile"]
 KEPT_BYTES = 32 * 1024
 """Of each end of a command's output."""
 _TIMED_OUT = 124
-_KILLED = 137
 _DEFAULT = Access()
 _READING = Access(read_only=True)
 # The command arrives on stdin, which has no size limit. One that was cut off lacks its NUL, and never runs.
@@ -55,10 +54,8 @@ class Jail:
     @classmethod
     async def open(cls, layout: Layout, backend: Choice = "auto", image: str | None = None) -> Self:
         """Raises JailError unless a command really runs. An image means a container, with its programs."""
-        try:
+        with preparing():
             return await choose(layout, backend, image, cls._probed)
-        except OSError as error:
-            raise _unprepared(error) from None
 
     @classmethod
     async def _probed(cls, planner: Planner, backend: Backend, kind: str) -> Self:
@@ -100,7 +97,7 @@ class Jail:
 
         note = None
         with ExitStack() as call:
-            with _preparing():
+            with preparing():
                 ignored = self._planner.ignored()
                 covers = CoverWatch(ignored)
                 undone: list[Path] = []
@@ -122,14 +119,14 @@ class Jail:
             except TimeoutError:
                 if not quiet.expired():
                     raise
-                code, note = _KILLED, f"Stopped after {silence:.0f} s without output: it may loop for ever."
+                code, note = KILLED, f"Stopped after {silence:.0f} s without output: it may loop for ever."
             except Overrun as overrun:
-                code, note = _KILLED, f"The command was stopped: {overrun}."
+                code, note = KILLED, f"The command was stopped: {overrun}."
         receive(b"")
         if covers.lifted:
             output = Excerpt(KEPT_BYTES)
         if code and not note:
-            with _preparing():
+            with preparing():
                 note = likely_cause(code, output.text(), plan, access, self._planner.ignored)
         note = " ".join(filter(None, (note, put_right(undone)))) or None
         exit_code = _TIMED_OUT if code is None else code
@@ -172,21 +169,9 @@ class Jail:
         self, access: Access, verb: str, path: str, *args: str, stdin: bytes = b""
     ) -> JailFile:
         check_name(path)
-        with _preparing():
+        with preparing():
             if verb != "resolve" and (reason := self._planner.refusal(path, access)):
                 raise FileError(f"{path} {reason}")
             plan = self._planner.plan(access)
         mount = self._planner.workspace_mount
         return await operate(self._backend, plan, mount, verb, path, *args, stdin=stdin)
-
-
-@contextmanager
-def _preparing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _unprepared(error) from None
-
-
-def _unprepared(error: OSError) -> JailError:
-    return JailError(f"Cannot prepare the jail: {error}. Check that path, and the free disk space.")

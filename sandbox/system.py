@@ -10,17 +10,18 @@ from sandbox.plan import HOME, HOSTNAME, Bind
 _PROGRAMS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 # Chosen one by one, because /etc also holds keys, and package managers' settings with tokens in them.
 _SETTINGS = (
-    *("alternatives", "ld.so.cache", "localtime", "timezone", "os-release", "debian_version"),
+    *("alternatives", "ld.so.cache", "localtime", "timezone", "*-release", "debian_version"),
     *("protocols", "services", "mime.types", "magic", "fonts", "terminfo"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
-    *("pki/tls/certs", "pki/tls/openssl.cnf", "pki/ca-trust"),
-    *("python3*", "perl", "java*", "maven/m2.conf", "maven/logging", "R", "texmf"),
+    *("pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf", "pki/tls/openssl.d"),
+    *("pki/ca-trust", "pki/java/cacerts"),
+    *("python3*", "perl", "java*", "maven/m2.conf", "maven/logging", "clang", "R", "texmf", "texlive"),
 )
 
 
-def system_paths() -> list[Path]:
-    programs = [path for name in _PROGRAMS if (path := Path("/", name)).exists()]
-    return programs + [path for pattern in _SETTINGS for path in Path("/etc").glob(pattern)]
+def system_paths(root: Path = Path("/")) -> list[Path]:
+    programs = [path for name in _PROGRAMS if (path := root / name).exists()]
+    return programs + [path for pattern in _SETTINGS for path in (root / "etc").glob(pattern)]
 
 
 def generate_etc(folder: Path, *, allow_net: bool) -> list[Bind]:

@@ -2,8 +2,6 @@
 
 import os
 import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +10,7 @@ from pathlib import Path
 from sandbox.hostpaths import real, within
 from sandbox.plan import HOME, OUTPUTS, PRIVATE, TMP, WORKSPACE, Access, Bind, Mount, Plan
 from sandbox.planner import Planner
+from sandbox.throwaway import throwaway
 
 NO_COPY = 213
 """The exit code when the copy could not be made, and so the command did not run."""
@@ -32,11 +31,8 @@ class Trial:
 @contextmanager
 def staged(planner: Planner, trial: Trial, command: str) -> Iterator[tuple[Plan, str]]:
     """The plan, and the command to give it. The copy is made inside the jail, where no hidden file shows."""
-    folder = Path(tempfile.mkdtemp(dir=planner.layout.scratch, prefix="trial-"))
-    try:
+    with throwaway(planner.layout.scratch, "trial-") as folder:
         yield _stage(planner, trial, command, folder)
-    finally:
-        _remove(folder)
 
 
 def _stage(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[Plan, str]:
@@ -82,11 +78,3 @@ def _stage(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[
     ordered = tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
     prepare = "\n".join(script)
     return replace(writing, mounts=ordered), f"(\n{prepare}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"
-
-
-def _remove(folder: Path) -> None:
-    for parent, folders, _ in os.walk(folder):
-        for inner in (Path(parent, name) for name in folders):
-            if not inner.is_symlink():
-                inner.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,8 @@ than they use. So what is really used is measured.
 import asyncio
 import os
 import re
+import resource
+import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +26,17 @@ _FIELD = re.compile(rb"(?m)^(\w+):\s+(\d+)")
 def memory_floor(limits: Limits) -> int:
     """What the machine keeps. Where little is free already, a command may have half of it."""
     return min(_SPARE_MEMORY, limits.free_memory() // 2)
+
+
+def restrain(init: int, limits: Limits) -> None:
+    """What the kernel can do by itself, between two looks at the jail."""
+    # Out of memory, it would otherwise kill the largest process, which holds the model.
+    Path(f"/proc/{init}/oom_score_adj").write_text("1000")
+    # Older kernels count the user's other threads too.
+    on_host = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+    most = on_host + 2 * THREADS_PER_PROCESS * limits.processes
+    if sys.platform == "linux" and not 0 <= resource.getrlimit(resource.RLIMIT_NPROC)[0] <= most:
+        resource.prlimit(init, resource.RLIMIT_NPROC, (most, most))
 
 
 async def watch(init: int, plan: Plan) -> None:

@@ -2,10 +2,20 @@
 
 import os
 import subprocess
+import sys
 
 from sandbox.plan import Access
 
 ANY = Access()
+_OWNER = """
+import asyncio, pathlib, sys
+from sandbox.jail import Jail
+from sandbox.plan import Layout
+async def main(workspace, scratch, backend, command):
+    jail = await Jail.open(Layout(*map(pathlib.Path, (workspace, workspace, scratch))), backend)
+    await jail.run(command, timeout=600, on_output=lambda text: print(text, flush=True))
+asyncio.run(main(*sys.argv[1:]))
+"""
 
 
 def put(path, text="data", mode=None):
@@ -27,6 +37,12 @@ def commit_all(folder):
     git(folder, "init")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "first")
+
+
+def owner_of(workspace, scratch, backend, command):
+    """Another process, which runs the command in a jail and prints its output."""
+    argv = [sys.executable, "-c", _OWNER, workspace, scratch, backend, command]
+    return subprocess.Popen(argv, stdout=subprocess.PIPE)
 
 
 async def output(jail, command, access=ANY):

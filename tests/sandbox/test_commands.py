@@ -1,7 +1,5 @@
 import asyncio
 import os
-import subprocess
-import sys
 import uuid
 
 import psutil
@@ -10,7 +8,7 @@ import pytest
 from sandbox.errors import JailError
 from sandbox.jail import KEPT_BYTES, CommandResult
 from sandbox.plan import Limits
-from tests.sandbox.steps import fails, output
+from tests.sandbox.steps import fails, output, owner_of
 
 
 def stubborn_writer(name):
@@ -127,18 +125,8 @@ async def test_a_failing_listener_ends_the_command_and_is_reported(jail):
 
 def test_the_jail_dies_with_its_owner(host, workspace):
     name = uuid.uuid4().hex
-    script = """
-import asyncio, pathlib, sys
-from sandbox.jail import Jail
-from sandbox.plan import Layout
-async def main(workspace, scratch):
-    jail = await Jail.open(Layout(workspace, workspace, scratch))
-    await jail.run(sys.argv[3], timeout=600, on_output=lambda text: print(text, flush=True))
-asyncio.run(main(*map(pathlib.Path, sys.argv[1:3])))
-"""
     command = f"{stubborn_writer(name)}; echo started; sleep 600"
-    argv = [sys.executable, "-c", script, workspace, host / "scratch", command]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE) as owner:
+    with owner_of(workspace, host / "scratch", "auto", command) as owner:
         assert owner.stdout.readline() == b"started\n"
         assert running(name)
         owner.kill()

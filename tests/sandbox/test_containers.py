@@ -17,7 +17,7 @@ from sandbox.errors import JailError
 from sandbox.jail import Jail
 from sandbox.plan import MIB, Access, Layout, Limits
 from tests.sandbox.podman import IMAGE
-from tests.sandbox.steps import ANY, fails, output, put
+from tests.sandbox.steps import ANY, commit_all, fails, output, owner_of, put
 from tests.sandbox.test_commands import running, stubborn_writer
 
 pytestmark = pytest.mark.usefixtures("podman")
@@ -87,6 +87,13 @@ async def test_on_macos_the_programs_are_those_of_the_shipped_image(layout, host
         await Jail.open(layout)
     jail = await Jail.open(layout, image=IMAGE)
     assert await output(jail, "command -v bwrap podman; echo $LC_CTYPE.") == "."
+
+
+async def test_on_macos_git_accepts_a_project_that_shows_as_anothers(layout, workspace, monkeypatch):
+    commit_all(put(workspace / "a").parent)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    jail = await Jail.open(layout, image=IMAGE)
+    assert await output(jail, "GIT_TEST_ASSUME_DIFFERENT_OWNER=1 git ls-files") == "a"
 
 
 async def test_a_build_that_fails_says_so():
@@ -159,18 +166,8 @@ async def test_the_engines_failures_and_a_commands_are_told_apart(jail):
 
 def test_the_container_is_removed_when_its_owner_is_killed(host, workspace):
     name = uuid.uuid4().hex
-    script = """
-import asyncio, pathlib, sys
-from sandbox.jail import Jail
-from sandbox.plan import Layout
-async def main(workspace, scratch):
-    jail = await Jail.open(Layout(workspace, workspace, scratch), "docker")
-    await jail.run(sys.argv[3], timeout=600, on_output=lambda text: print(text, flush=True))
-asyncio.run(main(*map(pathlib.Path, sys.argv[1:3])))
-"""
     command = f"kill -STOP 1; {stubborn_writer(name)}; while :; do echo started; sleep 0.01; done"
-    argv = [sys.executable, "-c", script, workspace, host / "scratch", command]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE) as owner:
+    with owner_of(workspace, host / "scratch", "docker", command) as owner:
         assert owner.stdout.readline() == b"started\n"
         assert running(name)
         owner.kill()
