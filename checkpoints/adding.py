@@ -13,7 +13,7 @@ from pathlib import Path
 from checkpoints.branch import read_index, update_index
 from checkpoints.entries import Entry, parents
 from checkpoints.repository import Repository
-from checkpoints.usergit import UserGit
+from checkpoints.usergit import UserGit, nul_ended
 
 Version = tuple[str, Entry]
 _ATTRIBUTES = ".gitattributes"
@@ -55,8 +55,7 @@ def as_added(
                 _lay_out(batch, git.folder, tree, read)
                 copy = git.using(folder=tree, GIT_DIR=git_folder, GIT_WORK_TREE=tree, GIT_INDEX_FILE=index)
                 update_index(copy, {path: staged[path] for path in batch.entries if path in staged})
-                names = os.fsencode("".join(f"{path}\0" for path in batch.entries))
-                copy.run("update-index", "--add", "-z", "--stdin", stdin=names)
+                copy.run("update-index", "--add", "-z", "--stdin", stdin=nul_ended(batch.entries))
                 added |= {(path, batch.entries[path]): entry for path, entry in read_index(copy).items()}
     return added
 

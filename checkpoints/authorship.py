@@ -1,6 +1,8 @@
 """Works out which of the differences between snapshots are the agent's."""
 
 import posixpath
+import sys
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -54,6 +56,10 @@ def named_paths(roots: Roots, step: Step) -> set[str]:
 
 def _owned(repository: Repository, roots: Roots, step: Step, edits: Mapping[str, Edit]) -> set[str]:
     def with_new_parents(paths: set[str]) -> set[str]:
+        if sys.platform == "darwin":
+            # There a write to readme.md replaces README.md.
+            spellings = set(map(_folded, paths))
+            paths = paths | {path for path in edits if _folded(path) in spellings}
         above = {parent for path in paths for parent in parents(path)} & edits.keys()
         # A new parent that is not captured, such as node_modules, is the tool's work too.
         return (paths & edits.keys()) | {
@@ -68,6 +74,10 @@ def _owned(repository: Repository, roots: Roots, step: Step, edits: Mapping[str,
             {_through_links(repository, roots, step.before, path) for path in unchanged}
         )
     return owned
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
 
 
 def _through_links(repository: Repository, roots: Roots, commit: str, path: str) -> str:

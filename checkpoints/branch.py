@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checkpoints.entries import Entry
 from checkpoints.errors import CheckpointError
-from checkpoints.usergit import UserGit
+from checkpoints.usergit import UserGit, nul_ended
 
 _KINDS = {
     "100644": Entry("file", 0o644),
@@ -110,9 +110,7 @@ def read_index(git: UserGit) -> dict[str, Entry]:
 
 
 def update_index(git: UserGit, entries: Mapping[str, Entry | None]) -> None:
-    if removed := "".join(f"{path}\0" for path, entry in entries.items() if not entry):
-        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode(removed))
-    if added := "".join(
-        f"{_MODES[entry[:2]]} {entry.blob}\t{path}\0" for path, entry in entries.items() if entry
-    ):
-        git.run("update-index", "-z", "--index-info", stdin=os.fsencode(added))
+    if removed := nul_ended(path for path, entry in entries.items() if not entry):
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=removed)
+    if added := [f"{_MODES[entry[:2]]} {entry.blob}\t{path}" for path, entry in entries.items() if entry]:
+        git.run("update-index", "-z", "--index-info", stdin=nul_ended(added))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from checkpoints.errors import CheckpointError
+from checkpoints.trust import is_trusted, trusted_folders
 
 _POLL_SECONDS = 0.02
 _ISOLATION = (
@@ -26,12 +27,9 @@ class Pipes(NamedTuple):
 
 def find_git(writable: Collection[Path]) -> Path:
     """The first git on PATH that the agent cannot have put there."""
-    for folder in os.get_exec_path():
-        if os.path.isabs(folder) and (found := shutil.which("git", path=folder)):
-            program = Path(found).resolve()
-            places = (Path(folder).resolve(), program)
-            if not any(place.is_relative_to(root) for place in places for root in writable):
-                return program
+    for folder in trusted_folders(writable):
+        if (found := shutil.which("git", path=folder)) and is_trusted(found, writable):
+            return Path(found).resolve()
     raise CheckpointError("Undo needs git, and there is none on PATH outside the workspace. Install git.")
 
 
@@ -60,7 +58,9 @@ class GitCommand:
                 while process.poll() is None:
                     await asyncio.sleep(_POLL_SECONDS)
             except asyncio.CancelledError:
-                os.killpg(process.pid, signal.SIGTERM)
+                # macOS refuses to signal a group whose processes have all just ended.
+                with suppress(PermissionError):
+                    os.killpg(process.pid, signal.SIGTERM)
                 raise
             if process.returncode:
                 raise self.failure(process.communicate()[1])

@@ -15,7 +15,7 @@ from checkpoints.errors import CheckpointError
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
 from checkpoints.roots import Roots
-from checkpoints.usergit import UserGit, must_sign, open_user_git
+from checkpoints.usergit import UserGit, must_sign, nul_ended, open_user_git
 
 Edits = Mapping[str, Sequence[Edit]]
 
@@ -102,12 +102,11 @@ def _skipped(git: UserGit, branch: Branch, edits: Edits) -> dict[str, str]:
 
     reasons = {name: "it is in a nested repository" for name in edits if any(map(is_nested, parents(name)))}
     untracked = edits.keys() - branch.committed.keys() - branch.staged.keys() - reasons.keys()
-    # After ./ a colon is no longer pathspec magic.
-    ignored = git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=_listed(untracked, "./"))
+    ignored = git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=_listed(untracked))
     if ignored.returncode not in (0, 1):
         raise git.failure(ignored.stderr)
     reasons |= {name[2:]: "git ignores it" for name in os.fsdecode(ignored.stdout).split("\0")[:-1]}
-    fields = git.fields("check-attr", "-z", "--stdin", "filter", stdin=_listed(edits, "./"))
+    fields = git.fields("check-attr", "-z", "--stdin", "filter", stdin=_listed(edits))
     for name, driver in zip(edits, fields[2::3], strict=True):
         if name in branch.unwatched:
             reasons.setdefault(name, "it is marked skip-worktree or assume-unchanged")
@@ -118,8 +117,9 @@ def _skipped(git: UserGit, branch: Branch, edits: Edits) -> dict[str, str]:
     return reasons
 
 
-def _listed(names: Collection[str], prefix: str) -> bytes:
-    return os.fsencode("".join(f"{prefix}{name}\0" for name in names))
+def _listed(names: Collection[str]) -> bytes:
+    """After ./ a colon is no longer pathspec magic."""
+    return nul_ended(f"./{name}" for name in names)
 
 
 def _converted(git: UserGit, store: Repository, branch: Branch, edits: Edits) -> Edits:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from checkpoints.durable import write_atomically
 from checkpoints.entries import Entry, Kind
 from checkpoints.importer import Commit
-from checkpoints.repository import write_atomically
 
 Stamp = tuple[int, ...]
 # An Entry's fields and a stamp, as a bare tuple, because there is one for every file in the workspace.

@@ -5,11 +5,12 @@ import os
 import stat
 from pathlib import Path
 
+from checkpoints.durable import write_atomically
 from checkpoints.entries import Edit, Entry, is_folder, parents
 from checkpoints.errors import CheckpointError, explain
 from checkpoints.index import Index
 from checkpoints.plan import RevertPlan
-from checkpoints.repository import Repository, write_atomically
+from checkpoints.repository import Repository
 from checkpoints.roots import Roots
 from checkpoints.writer import Intent, Writer, make_root
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from checkpoints.command import GitCommand
+from checkpoints.durable import write_atomically
 from checkpoints.entries import Edit, Entry, TreeItem, from_tree, to_tree
 from checkpoints.errors import CheckpointError
 from checkpoints.importer import Commit
@@ -47,19 +48,6 @@ def create_store(folder: Path) -> None:
             f"The checkpoints in {folder} have format {found!r}, and this apodex reads {FORMAT!r}. "
             "Upgrade apodex, or move that folder away."
         )
-
-
-def write_atomically(file: Path, content: bytes, *, durable: bool = True) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f"{file.name}.draft-")
-    try:
-        with open(descriptor, "wb") as stream:
-            stream.write(content)
-            if durable:
-                stream.flush()
-                os.fsync(descriptor)
-        os.replace(draft, file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 class Repository:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from checkpoints.command import GitCommand
+from checkpoints.durable import remove_durably, write_atomically
 from checkpoints.errors import CheckpointError, explained
 from checkpoints.index import IndexFile
 from checkpoints.locking import locked
 from checkpoints.packing import Packer
-from checkpoints.repository import Repository, create_store, session_ref, write_atomically
+from checkpoints.repository import Repository, create_store, session_ref
 
 
 def store_size(folder: Path) -> int:
@@ -38,10 +39,10 @@ async def drop_sessions(folder: Path, sessions: Collection[str]) -> None:
                 packer.owe_pruning()
                 index = IndexFile(folder / "index").load()
                 if index is None or index.ref in refs:
-                    _remove_durably(folder / "index")
+                    remove_durably(folder / "index")
                 # Refs are never packed, so each is one file.
                 for ref in refs:
-                    _remove_durably(git.repository / ref)
+                    remove_durably(git.repository / ref)
             await packer.prune()
 
 
@@ -60,13 +61,3 @@ def _remembered_git(folder: Path) -> Path:
     raise CheckpointError(
         f"The git that wrote {folder} is gone. Run apodex in that workspace, and try again."
     )
-
-
-def _remove_durably(file: Path) -> None:
-    """After a power cut, nothing may come back that names a pruned object."""
-    file.unlink(missing_ok=True)
-    descriptor = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

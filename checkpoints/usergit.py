@@ -5,12 +5,13 @@ The agent may have written any of them: hooks and included configs can lie in th
 
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from checkpoints.command import GitCommand
 from checkpoints.errors import CheckpointError
+from checkpoints.trust import is_trusted, trusted_folders
 
 _INHERITED = (
     *("HOME", "XDG_CONFIG_HOME", "TZ", "SUDO_UID"),
@@ -80,7 +81,7 @@ def open_user_git(program: Path, scratch: Path, workspace: Path, writable: Colle
         raise CheckpointError("The workspace is not in a git repository. Run git init there, and try again.")
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment |= {
-        "PATH": os.pathsep.join(_trusted_path(writable)),
+        "PATH": _trusted_path(writable),
         "LC_ALL": "C",
         "GIT_CEILING_DIRECTORIES": str(top.parent),
         # A partial clone would fetch a missing object, over the network and with a program of its choosing.
@@ -107,9 +108,9 @@ def must_sign(git: UserGit, writable: Collection[Path]) -> bool:
         if key.startswith("gpg.") and key.endswith(("program", "command")):
             words = [os.path.expanduser(word) for word in (value, *value.split())]
             name = words[0 if key.endswith("program") else min(1, len(words) - 1)]
-            found = shutil.which(name, path=os.pathsep.join(_trusted_path(writable)))
+            found = shutil.which(name, path=_trusted_path(writable))
             places = [origin, found or name, *(word for word in words if word.startswith("/"))]
-            if scope not in ("global", "system") or not all(_is_trusted(place, writable) for place in places):
+            if scope not in ("global", "system") or not all(is_trusted(place, writable) for place in places):
                 raise CheckpointError(
                     f"Commits here are signed, and {key!r} names a program that is missing or that the "
                     "agent could have chosen. Name one outside the workspace in your global git config."
@@ -117,15 +118,13 @@ def must_sign(git: UserGit, writable: Collection[Path]) -> bool:
     return True
 
 
-def _trusted_path(writable: Collection[Path]) -> list[str]:
-    return [folder for folder in os.get_exec_path() if _is_trusted(folder, writable)] or [os.defpath]
+def nul_ended(records: Iterable[str]) -> bytes:
+    """Standard input for a command with -z."""
+    return os.fsencode("".join(f"{record}\0" for record in records))
 
 
-def _is_trusted(path: str, writable: Collection[Path]) -> bool:
-    places = (Path(path), Path(os.path.realpath(path)))
-    return os.path.isabs(path) and not any(
-        place.is_relative_to(root) for place in places for root in writable
-    )
+def _trusted_path(writable: Collection[Path]) -> str:
+    return os.pathsep.join(trusted_folders(writable)) or os.defpath
 
 
 def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:

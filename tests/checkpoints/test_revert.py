@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -243,3 +244,16 @@ def test_an_unknown_checkpoint_is_an_error(project, unknown):
     known = project.checkpoints.snapshot("").id
     with pytest.raises(CheckpointError, match="Choose"):
         project.checkpoints.plan_revert([Step(unknown, known, None)])
+
+
+@pytest.mark.parametrize(("platform", "restored"), [("darwin", "old"), ("linux", "new")])
+@pytest.mark.parametrize(("stored", "named"), [("README.md", "readme.md"), ("e\u0301", "\u00e9")])
+def test_only_on_macos_does_another_spelling_name_the_same_file(
+    project, monkeypatch, platform, restored, stored, named
+):
+    project.write(stored, "old")
+    with project.step(f"/workspace/{named}"):
+        project.write(stored, "new")
+    monkeypatch.setattr(sys, "platform", platform)
+    project.revert()
+    assert project.read(stored) == restored
