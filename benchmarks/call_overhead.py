@@ -16,6 +16,8 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
+import resident
+
 from checkpoints.retention import store_size
 from checkpoints.steps import Step
 from checkpoints.store import Checkpoints
@@ -82,7 +84,7 @@ async def measure(base: Path, files: int, calls: int) -> list[str]:
         await asyncio.sleep(0.1)
         samples.append(await call(checkpoints, jail, source_file(rng.randrange(files))))
     seconds = [*map(statistics.median, zip(*samples, strict=True)), max(sample[-2] for sample in samples)]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resident.peak_of(resource.getrusage(resource.RUSAGE_SELF))
     sizes = (f"{size / 1e6:.0f} MB" for size in (peak, store_size(store)))
     return [f"{files:,}", f"{first:.1f} s", *(f"{1000 * each:,.0f} ms" for each in seconds), *sizes]
 

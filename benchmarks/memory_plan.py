@@ -1,6 +1,7 @@
 """Compares the memory plan for a GGUF file with what running it takes, and times the run.
 
 Usage: python benchmarks/memory_plan.py MODEL.gguf [--context N] [--prompt-tokens N] [--reply-tokens N]
+Linux only.
 """
 
 import argparse
@@ -9,6 +10,8 @@ import threading
 import time
 from pathlib import Path
 
+import resident
+
 from apodex_cli.model import memory_for_models
 from inference.conversation import Delta, Reading, Request, UserTurn
 from inference.local import LocalModel
@@ -16,11 +19,6 @@ from quant.footprint import read_footprint
 from quant.plan import Wishes, plan_memory
 
 SENTENCE = "The quick brown fox jumps over the lazy dog. "
-
-
-def resident(kind: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(f"{kind}:"))
 
 
 class AnonymousPeak(threading.Thread):
@@ -32,7 +30,7 @@ class AnonymousPeak(threading.Thread):
 
     def run(self) -> None:
         while True:
-            self.size = max(self.size, resident("RssAnon"))
+            self.size = max(self.size, resident.own("RssAnon"))
             time.sleep(0.05)
 
 
@@ -63,7 +61,7 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
 
     usage = (await conversation.generate(Request(max_tokens=reply_tokens, seed=0), on_delta)).usage
     written = time.perf_counter()
-    anonymous, mapped = max(peak.size, resident("RssAnon")), resident("RssFile")
+    anonymous, mapped = max(peak.size, resident.own("RssAnon")), resident.own("RssFile")
     await model.close()
 
     print(f"{path.name}, a window of {plan.window} tokens")
@@ -73,7 +71,7 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
     show("planned: program and buffers", plan.working)
     show("planned: on the GPU", plan.on_gpu)
     show("planned: in memory", plan.in_memory)
-    show("measured: peak resident", resident("VmHWM"))
+    show("measured: peak resident", resident.own("VmHWM"))
     show("measured: peak anonymous", anonymous)
     show("measured: mapped files", mapped)
     print(f"{'planning':34}{1000 * (planned - started):8.0f} ms")

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import resident
 
 from inference.cores import usable_cores
 from inference.machine import this_cpu
@@ -69,36 +70,16 @@ def measured(
         _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in allowed:
         raise SystemExit(f"{' '.join(arguments)} failed: {output[-500:]}")
-    return output, time.perf_counter() - started, usage.ru_maxrss * 1024
+    return output, time.perf_counter() - started, resident.peak_of(usage)
 
 
 def llama_bench(
     programs: Path, model: Path, depth: int, prompt: int, reply: int, tuned: bool = False
 ) -> tuple[float, float, int]:
     """Prompt and generation rates, and peak memory. Mapping the file would count the weights twice."""
-    command = [
-        programs / "llama-bench",
-        "-m",
-        model,
-        "-d",
-        depth,
-        "-p",
-        prompt,
-        "-n",
-        reply,
-        "-r",
-        1,
-        "-lm",
-        "none",
-    ]
-    command += [
-        "-t",
-        usable_cores(),
-        "--no-warmup",
-        "-o",
-        "json",
-        *([*ATTENTION, "-ub", 64] if tuned else []),
-    ]
+    command = [programs / "llama-bench", "-m", model, "-d", depth, "-p", prompt, "-n", reply, "-r", 1]
+    command += ["-lm", "none", "-t", usable_cores(), "--no-warmup", "-o", "json"]
+    command += [*ATTENTION, "-ub", 64] if tuned else []
     output, _, memory = measured(command, os.environ | (HUGE_PAGES if tuned else {}))
     reading, writing = json.loads(output)
     return reading["avg_ts"], writing["avg_ts"], memory

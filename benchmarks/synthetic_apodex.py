@@ -11,7 +11,6 @@ import argparse
 import json
 import math
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+import resident
 
 from quant.pretokenizer import QWEN35_PATTERN
 from quant.store import ModelStore
@@ -192,8 +192,8 @@ def write_checkpoint(folder: Path, models: Path, layers: int) -> None:
 
 
 def peak_gigabytes() -> float:
-    """Counts mapped files too. Unlike getrusage's figure, it is not inherited from the parent."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
+    """Counts mapped files too."""
+    return resident.own("VmHWM") / 1e9
 
 
 def convert(checkpoint: Path, store: Path) -> Path:

@@ -3,8 +3,8 @@
 It is only a cache. A file that is torn, damaged, gone or of another model is a miss.
 """
 
-import os
 import secrets
+import shutil
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -116,12 +116,12 @@ class StateCache:
 
     def _make_room(self, size: int) -> bool:
         """The files used longest ago go first. The cache never takes the disk's last space."""
-        disk = os.statvfs(self._folder)
+        free = shutil.disk_usage(self._folder).free
         files = sorted(
             ((path.stat(), path) for path in self._folder.iterdir()), key=lambda each: each[0].st_mtime
         )
         used = sum(status.st_size for status, _ in files)
-        room = min(self._size, (disk.f_bavail * disk.f_frsize + used) // 4)
+        room = min(self._size, (free + used) // 4)
         if size > room:
             return False
         for status, path in files:

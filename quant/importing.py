@@ -1,10 +1,14 @@
 """Finds the models at a path, such as a USB stick, and copies them so that nothing depends on it later."""
 
+import fcntl
 import hashlib
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from quant.catalogue import name_for_file
 from quant.digest import chunks, sha256_of
@@ -71,14 +75,11 @@ def copy_parcel(parcel: Parcel, folder: Path, on_progress: OnProgress) -> tuple[
     copies, read = [folder / f"{index}.gguf" for index in range(len(parcel.files))], []
     for original, copy in zip(parcel.files, copies, strict=True):
         hasher = hashlib.sha256()
-        with copy.open("wb") as sink:
+        with _uncached(copy) as sink:
             for chunk in chunks(original):
                 hasher.update(chunk)
                 done += sink.write(chunk)
                 on_progress(Progress(f"Copying {parcel.name}", done, total))
-            sink.flush()
-            os.fsync(sink.fileno())
-            os.posix_fadvise(sink.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         read.append(hasher.hexdigest())
     listed = parcel.manifest.files if parcel.manifest else ()
     for part, original, digest in zip(listed, parcel.files, read, strict=False):
@@ -87,6 +88,19 @@ def copy_parcel(parcel: Parcel, folder: Path, on_progress: OnProgress) -> tuple[
     if sha256_of(copies, f"Verifying {parcel.name}", on_progress) != read:
         raise ModelError(f"The copy in {folder} differs from what was read. Check that disk, and try again.")
     return copies, read
+
+
+@contextmanager
+def _uncached(path: Path) -> Iterator[BinaryIO]:
+    """Writes a file and keeps none of it in memory, so that reading it again tests the disk."""
+    with path.open("wb") as sink:
+        if sys.platform == "darwin":
+            fcntl.fcntl(sink, fcntl.F_NOCACHE, 1)
+        yield sink
+        sink.flush()
+        os.fsync(sink.fileno())
+        if sys.platform == "linux":
+            os.posix_fadvise(sink.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _is_model_folder(path: Path) -> bool:
