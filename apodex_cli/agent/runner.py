@@ -44,7 +44,9 @@ class Runner:
         self.bench.read_only = planning
         demands = ((), ()) if planning else (commands, self._settings.require)
         checks = Checks(*demands, self.bench, self._settings.timeout)
-        return await self._task(task, checks, lambda: self._work(task, checks, steering), timed=timed)
+        return await self._task(
+            Task.worded(task), checks, lambda: self._work(task, checks, steering), timed=timed
+        )
 
     async def shell(self, command: str) -> Outcome:
         """The user's own command: jailed, checkpointed, and shown to the model. The answer is its output."""

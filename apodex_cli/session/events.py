@@ -62,6 +62,11 @@ class Task(Event):
         """Whether it is a `!command` that the user ran, and so nothing that the model was asked."""
         return self.text.startswith("!")
 
+    @staticmethod
+    def worded(request: str) -> str:
+        """The text for a request, which a blank keeps from being taken for a command."""
+        return f" {request}" if request.startswith("!") else request
+
 
 class Message(Event):
     """A user turn as the model reads it: a task with its briefing, or a word from the runtime."""

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from apodex_cli import piped, settings
 from apodex_cli.agent.appraisal import MOST_POINTS, appraise, last_job, steps
+from apodex_cli.agent.briefing.request import last_request
 from apodex_cli.failures import as_stop
 from apodex_cli.launch import Invocation, kept_pipe, model_of, settings_of
 from apodex_cli.model import open_model
 from apodex_cli.session import index
-from apodex_cli.session.events import Appraised, Message, Task
+from apodex_cli.session.events import Appraised
 from apodex_cli.session.index import StoredSession
 from apodex_cli.session.log import Log, LogFile
 from apodex_cli.session.session import default_outputs
@@ -54,10 +55,10 @@ async def review_session(
         _show(found, steps(job), stderr=repair)
     if not repair:
         return 0
-    asked = [each.text for each in job[:1] if isinstance(each, Task)]
-    asked += [each.text for each in job if isinstance(each, Message) and each.by_user]
     invocation = _again(stored, own | {"yes": True} if yes else own, found.note)
-    return await run_script(lambda: invocation, "\n".join(asked), None, pipes=False, as_json=as_json)
+    return await run_script(
+        lambda: invocation, last_request(stored.events), None, pipes=False, as_json=as_json
+    )
 
 
 async def _appraise(log: Log, chosen: settings.Settings) -> Appraised:

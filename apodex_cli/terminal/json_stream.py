@@ -41,6 +41,8 @@ class JsonStream:
             self._publish(reply)
         if isinstance(event, events.Replied):
             self._reply = event
+        elif isinstance(event, events.Task):
+            self._publish(event.model_copy(update={"text": event.text.lstrip()}))
         elif isinstance(event, Event) and type(event) in _PUBLIC:
             self._publish(event)
 

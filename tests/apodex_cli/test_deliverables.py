@@ -100,3 +100,16 @@ def test_a_small_model_is_made_to_write_a_deliverable_and_never_to_edit_its_sour
     offered = [json.dumps(request.get("tools")) for request in server.requests]
     assert '"enum": ["a.md"]' in offered[0] and (project / "b.json").read_text() == '{"b": 1}\n'
     assert len(offered) == 6 and not any("notes.txt" in tools for tools in offered)
+
+
+def test_an_answer_nested_too_deeply_to_read_is_asked_for_again(user):
+    flags = ("--output-schema", schema_file(user, COUNT))
+    result = user.task(say("Two."), say("[" * 5000), say('{"count": 2}'), flags=flags)
+    assert (result["status"], result["answer"]) == ("done", '{"count": 2}')
+
+
+def test_the_command_to_carry_on_names_the_schema_file(user, server):
+    path = schema_file(user, COUNT)
+    server.will(bash("touch x"))
+    done = user.run("--endpoint", server.url, "--output-schema", path, "count")
+    assert (done.returncode, f"--output-schema={path}" in done.err) == (5, True)

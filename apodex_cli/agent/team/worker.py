@@ -58,7 +58,7 @@ class Crew:
         budget = Budget(*limits, whole=self.budget, sharers=settings.workers)
         part = prompt("part", card=card, verbose=False)
         advice = task.advice if (task := history.last(self.bench.ledger.log.events, Task)) else ""
-        log.append(Task(text=f"{assignment.request}\n\n{part}", advice=advice))
+        log.append(Task(text=Task.worded(f"{assignment.request}\n\n{part}"), advice=advice))
         actor, stop, findings = Actor(bench, self.outfit), None, ""
         try:
             findings = await self._work(actor, assignment, budget)

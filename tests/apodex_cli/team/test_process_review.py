@@ -85,3 +85,12 @@ def test_an_evaluation_repairs_beside_a_control_and_no_grader_reaches_the_note(u
     assert (control["note"], noted["note"], control["seed"] == noted["seed"] != 0) == ("", NOTE, True)
     assert "secret" not in str(server.requests) and not list(tmp_path.glob("again/*/trials/easy"))
     assert [NOTE in str(request) for request in server.requests[4:]] == [False] * 3 + [True] * 2
+
+
+def test_repairing_an_approved_plan_gives_the_new_session_the_task_and_the_plan(user, server):
+    user.task(say("Swap the minus for a plus."), flags=("--plan",), text="Make add() add")
+    user.task(say("Hm."), flags=("-c",), text="Yes, do that")
+    server.will(appraisal(server), say("Done."))
+    assert user.run("review", "--repair").returncode == 0
+    first = server.messages[1]["content"]
+    assert all(part in first for part in ("Make add() add", "Swap the minus", "Yes, do that"))

@@ -310,3 +310,17 @@ def test_a_file_that_a_stopped_worker_left_empty_is_still_owed(user, server):
     server.lanes = lanes(A=[say("It is there.")], B=writes("b.txt"))
     result = user.task(NO_MORE, say("Done."), flags=("-yc",), text="Carry on.")
     assert (states(result["events"]), result["exit_code"]) == (["blocked", "completed"], 3)
+
+
+def test_the_project_is_looked_at_once(user, project):
+    (project / "AGENTS.md").write_text("Be brief. " * 1000)
+    events = user.task(plan(), say("Done."), flags=TEAM)["events"]
+    assert sum(event["type"] == "notice" and "AGENTS.md" in event["text"] for event in events) == 1
+
+
+def test_a_task_that_starts_with_an_exclamation_mark_is_no_command_of_the_users(user, server):
+    task = "![The mock-up](mock.png) shows two files. Write them."
+    server.lanes = lanes(A=writes("a.txt"), B=writes("b.txt"))
+    result = user.task(TWO, NO_MORE, say("Done."), flags=TEAM, text=task)
+    assert result["status"] == "done" and task in sent_to(server, "A")[0]["messages"][1]["content"]
+    assert next(event["text"] for event in result["events"] if event["type"] == "task") == task
