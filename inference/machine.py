@@ -17,6 +17,8 @@ from inference.conversation import ModelUnusable
 _REBUILD = "Run install.sh on this machine to compile it again."
 _PROBE_SECONDS = 60
 _DEDICATED_GPU, _INTEGRATED_GPU = 1, 2
+# Metal calls its GPU dedicated, but the memory is the machine's.
+_APPLE_SILICON = (sys.platform, platform.machine()) == ("darwin", "arm64")
 _CARD_MAKERS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 # From llama.cpp's name for a set of instructions to the kernel's.
 _INSTRUCTIONS = {
@@ -72,7 +74,7 @@ def usable_gpus() -> tuple[Gpu, ...]:
         name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
         if (kind := ggml.ggml_backend_dev_type(device)) in (_DEDICATED_GPU, _INTEGRATED_GPU):
             # A full card must not be taken for one that shares the machine's memory.
-            gpus.append(Gpu(name, max(1, free.value) if kind == _DEDICATED_GPU else 0))
+            gpus.append(Gpu(name, max(1, free.value) if kind == _DEDICATED_GPU and not _APPLE_SILICON else 0))
     return tuple(gpus)
 
 
@@ -102,7 +104,7 @@ def probe_build() -> Build:
 def this_cpu() -> Cpu:
     if sys.platform == "darwin":
         # Every Mac with an ARM core has the dot product. On the others llama-cpp-python turns AVX2 off.
-        return Cpu(platform.machine(), frozenset({"asimddp"} if platform.machine() == "arm64" else ()))
+        return Cpu(platform.machine(), frozenset({"asimddp"} if _APPLE_SILICON else ()))
     text = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
     flags = re.search(r"^(?:flags|Features)\s*: (.*)", text, re.MULTILINE)

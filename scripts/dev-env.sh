@@ -7,7 +7,7 @@ source scripts/system.sh
 ensure_system
 # For the container jail's tests. The last two let Podman run without root.
 ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns
-ensure_packages zsh fish
+ensure_packages zsh fish shellcheck
 # For the single file and the kit: a system-call trace, older CPUs, and a FAT32 image.
 ensure_packages strace qemu-x86_64 mformat
 scripts/test-image.sh >/dev/null

@@ -7,7 +7,7 @@ version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.t
 
 if [ "${1:-}" = --portable ]; then
   cpu=$(uname -sm)
-  wait="for every kind of CPU. This happens once and takes about 20 minutes on two cores."
+  wait="for every kind of CPU. This happens once and takes about 10 minutes on two cores."
   # Each variant is a library of its own, which has to land beside the others.
   CMAKE_ARGS="-DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON -DCMAKE_INSTALL_BINDIR=llama_cpp/lib ${CMAKE_ARGS:-}"
 else

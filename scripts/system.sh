@@ -21,6 +21,7 @@ package_of() {
     apt-get/newuidmap) echo uidmap ;;
     apt-get/vulkan.h) echo libvulkan-dev ;;
     dnf/c++) echo gcc-c++ ;;
+    dnf/shellcheck) echo ShellCheck ;;
     dnf/python3-config) echo python3-devel ;;
     dnf/newuidmap) echo shadow-utils ;;
     dnf/vulkan.h) echo vulkan-loader-devel ;;

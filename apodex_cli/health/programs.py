@@ -16,7 +16,7 @@ from sandbox.jail import Jail
 from sandbox.plan import Layout
 
 _SEE_THE_DOCTOR = re.compile(r"(Check that path or run|Run): apodex doctor")
-_REINSTALL = "Reinstall bubblewrap and bash, for example: sudo apt install --reinstall bubblewrap bash"
+_REINSTALL = "Reinstall bash and the jail's program: bubblewrap, Podman or Docker."
 
 
 def distrust(project: Path) -> None:
