@@ -13,8 +13,8 @@ chroot "$root" useradd --create-home --uid 1000 user
 mkdir -p "$root/media/stick" "$root/old"
 
 cat >"$home/proof.sh" <<'END'
-set -eux
 for program in python3 python git bwrap cc; do if command -v $program; then exit 1; fi; done
+set -eux
 sh /media/stick/probe.sh
 bash /media/stick/install.sh --offline /media/stick --no-demo
 PATH=$PATH:~/.local/bin

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,7 +43,7 @@ def modules(folder: Path, package: str) -> Iterator[str]:
 
 
 def apodex_options() -> Iterator[str]:
-    yield from (str(HERE / "start_apodex.py"), "--copy-metadata=apodex-cli")
+    yield from (str(HERE / "start_apodex.py"), "--recursive-copy-metadata=apodex-cli")
     code = {module for package in OURS for module in modules(PACKAGES, package)}
     yield from (f"--hidden-import={module}" for module in sorted(code))
     for file in distribution("apodex-cli").files or ():
@@ -58,7 +59,7 @@ def apodex_options() -> Iterator[str]:
 def analysis_options() -> Iterator[str]:
     yield from (str(HERE / "start_analysis.py"), "--python-option=u")
     standard = Path(sysconfig.get_path("stdlib"))
-    for name in sorted(sys.stdlib_module_names - {*UNWANTED, "antigravity"}):
+    for name in filter(find_spec, sorted(sys.stdlib_module_names - {*UNWANTED, "antigravity"})):
         found = modules(standard, name)
         yield from (f"--hidden-import={each}" for each in found if not {"test", "tests"} & {*each.split(".")})
     yield from (f"--exclude-module={module}" for module in UNUSED)

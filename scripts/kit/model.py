@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils import disable_progress_bars
 
 from apodex_cli import folders
 from apodex_cli.terminal.models import pull
@@ -54,6 +55,7 @@ def fetch_licence(source: str, target: Path) -> None:
     """With the model card, which often is the only place that names it."""
     target.mkdir(parents=True)
     if not source.startswith("/"):
+        disable_progress_bars()
         with TemporaryDirectory() as folder:
             patterns = ["LICEN[CS]E*", "NOTICE*", "README.md"]
             snapshot_download(source.partition(":")[0], allow_patterns=patterns, local_dir=folder)

@@ -50,7 +50,7 @@ fi
 data=${XDG_DATA_HOME:-$HOME/.local/share}/apodex-cli
 [ -d "$data/models/$model" ] || disk_mb=$((${disk_mb:-0} + ${model_mb:-0}))
 while [ ! -d "$data" ]; do data=$(dirname "$data"); done
-free_mb=$(df -Pm "$data" | sed -n '2s/.* \([0-9]*\)  *[0-9]*% .*/\1/p')
+free_mb=$(($(stat -f -c '%a * %S' "$data") / 1048576))
 if ! trial=$(mktemp -d "$data/.apodex-probe-XXXXXX" 2>/dev/null); then
   fault "disk: you cannot write in $data. Set XDG_DATA_HOME to a folder of yours."
 else
@@ -58,7 +58,7 @@ else
   echo '#!/bin/sh' >"$trial/program" && chmod +x "$trial/program"
   if ! "$trial/program" 2>/dev/null; then
     fault "disk: programs in $data do not run (noexec). Ask the administrator for a folder where they do, and set XDG_DATA_HOME and XDG_BIN_HOME to it."
-  elif [ "${free_mb:-0}" -lt "${disk_mb:-0}" ]; then
+  elif [ "$free_mb" -lt "${disk_mb:-0}" ]; then
     fault "disk: $free_mb MB are free in $data, and the kit needs $disk_mb MB. Free some, or set XDG_DATA_HOME."
   else
     ok "disk: $free_mb MB are free in $data"

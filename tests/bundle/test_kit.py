@@ -154,7 +154,7 @@ def test_every_part_comes_with_its_licence(kit, small_gguf):
         ("getconf", "echo glibc 2.17", "a system as old as this one"),
         ("getconf", "exit 1", "not glibc"),
         ("unshare", "exit 1", "Ask the administrator"),
-        ("df", "echo; echo '/dev/a 900 895 5 99% /'", "5 MB are free"),
+        ("stat", "echo '1280 * 4096'", "5 MB are free"),
     ],
 )
 def test_the_probe_alone_names_what_is_lacking_and_the_installer_stops(target, kit, program, script, advice):
