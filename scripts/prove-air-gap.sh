@@ -19,6 +19,7 @@ sh /media/stick/probe.sh
 bash /media/stick/install.sh --offline /media/stick --no-demo
 PATH=$PATH:~/.local/bin
 python=~/.local/share/apodex-cli/analysis/jail/bin/analysis-python
+export APODEX_CLI_TIMEOUT=300
 apodex doctor
 
 mkdir ~/project && cd ~/project && cp /media/stick/scripts/example/*.py . && chmod u+w ./*

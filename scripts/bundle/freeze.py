@@ -38,7 +38,7 @@ def modules(folder: Path, package: str) -> Iterator[str]:
     for path in (folder / package.replace(".", "/")).glob("*"):
         if (path / "__init__.py").exists():
             yield from modules(folder, f"{package}.{path.name}")
-        elif path.suffix == ".py" and not path.stem.startswith("__"):
+        elif path.suffix == ".py" and path.stem != "__init__":
             yield f"{package}.{path.stem}"
 
 

@@ -62,7 +62,8 @@ def test_a_missing_or_broken_jail_and_git_get_their_remedies(script, user, tmp_p
         for name in ("git", "bwrap"):
             program(tmp_path / "bin" / name, script)
     found = faults(user.run("doctor"))
-    assert "nstall" in found["jail"] and "bubblewrap" in found["jail"] and "apodex doctor" not in found["jail"]
+    assert "nstall" in found["jail"] and "bubblewrap" in found["jail"]
+    assert "apodex doctor" not in found["jail"]
     assert "nstall git" in found["git"]
 
 
