@@ -62,7 +62,7 @@ if [ -d "$kit/image" ]; then
   stage "The container image"
   for engine in podman docker ""; do ! "$engine" info >/dev/null 2>&1 || break; done
   if [ -n "$engine" ]; then
-    cat "$kit"/image/image.tar.gz.[0-9][0-9][0-9][0-9] | "$engine" load
+    cat "$kit"/image/image.tar.gz.[0-9][0-9][0-9][0-9] | gunzip | "$engine" load
   else
     echo "Neither Podman nor Docker runs here, so the image was not loaded. Run this again when one does."
   fi

@@ -77,13 +77,13 @@ def test_a_kit_crosses_on_fat32_works_without_git_or_python_and_goes_again(targe
     scripts = (
         "analysis-python -c 'import sys; print(sys.argv[1:], __name__); exit(3)' -q",
         "echo 'import calc, sqlite3; print(calc.add(7, 2))' | analysis-python -",
-        "analysis-python -m unittest --help | grep -c -m1 usage:",
+        "analysis-python -m unittest --help | grep -c ^usage:",
         "echo '1 / 0' > /tmp/a.py; analysis-python /tmp/a.py",
         "analysis-python -c 'import os; os.system(\"env | grep -c -e ^LD_ -e ^_PYI\")'",
     )
     argued, piped, module, failed, leaked = results(target, *map(bash, scripts))
     assert "['-q'] __main__" in argued and "3" in argued
-    assert (piped.strip(), module.strip(), leaked.strip()) == ("5", "1", "0")
+    assert (piped.strip(), module.strip(), leaked.strip()) == ("5", "2", "0")
     assert re.findall(r'File "(.*)"', failed) == ["/tmp/a.py"] and "ZeroDivisionError" in failed
 
     sessions = sorted(target.root.glob("state/**/*"))

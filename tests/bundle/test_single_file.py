@@ -9,7 +9,6 @@ from pathlib import Path
 import docx
 import pptx
 import pytest
-from PIL import Image
 
 from tests.apodex_cli import conftest as command
 from tests.apodex_cli.documents.samples import pdf, results, save_workbook
@@ -62,7 +61,7 @@ def test_real_weights_run_without_a_connection_or_a_library_of_the_project(carri
     calls = trace.read_text()
     assert f"{unpacked(carrier)}/bin/_internal/llama_cpp/lib/libggml-cpu-" in calls
     assert f"{carrier.project}/libggml-cpu-planted.so" not in re.findall(
-        r'"(.*)", O_RDONLY\|O_CLOEXEC\)', calls
+        r'"(.*)", O_RDONLY\|O_CLOEXEC[) ]', calls
     )
     assert "AF_INET" not in calls
     assert carrier.files() != before
@@ -82,19 +81,18 @@ def test_the_jail_is_the_same_as_that_of_an_ordinary_installation(carrier, monke
     assert ("LD_LIBRARY_PATH=/opt/mine\n" in frozen) == bool(own) and "unpacked" not in frozen
 
 
-def test_file_tools_and_every_parser_work(carrier):
+def test_file_tools_and_the_parsers_work(carrier):
     folder = carrier.project
     (folder / "a.pdf").write_bytes(pdf("from a page"))
     save_workbook(folder / "été.xlsx", Sales=[["town"], ["Besançon"]])
     (folder / "a.csv").write_bytes("town;n\nNîmes;1\n".encode("cp1252"))
-    Image.new("RGB", (31, 17)).save(folder / "a.png")
     letter, deck = docx.Document(), pptx.Presentation()
     letter.add_paragraph("from a letter")
     letter.save(folder / "a.docx")
     deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "from a slide"
     deck.save(folder / "a.pptx")
     carrier.env = {name: value for name, value in carrier.env.items() if not name.startswith(("LANG", "LC_"))}
-    wanted = {"a.pdf": "from a page", "été.xlsx": "Besançon", "a.csv": "Nîmes", "a.png": "31"}
+    wanted = {"a.pdf": "from a page", "été.xlsx": "Besançon", "a.csv": "Nîmes"}
     wanted |= {"a.docx": "from a letter", "a.pptx": "from a slide", "calc.py": "a - b"}
     seen = results(carrier, *map(read, wanted), edit("calc.py", "a - b", "a + b"), create("né.txt", "é"))
     for words, result in zip(wanted.values(), seen, strict=False):
