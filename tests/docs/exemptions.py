@@ -8,13 +8,13 @@ GENERATED = "docs/commands.md"
 """Its blocks are output, and are compared with a fresh run of the generator."""
 
 BLOCKS = {
-    r"\b(install|bundle|kit|probe|test)\.sh\b": "tests/bundle runs these scripts",
+    r"\b(install|bundle|kit|probe)\.sh\b": "tests/bundle runs these scripts",
 }
 COMMANDS = {
     r"^apodex models pull\b": "it downloads several GB",
     r"^apodex eval run .*--model smollm3-3b\b": "it runs a 3B model for many minutes",
     r"^python benchmarks/peer_agents\.py\b": "it compiles llama-server, and runs a 3B model",
-    r"^\.ci/run\b": "it runs these tests",
+    r"^(\.ci/run|scripts/test\.sh)\b": "it runs these tests",
     r"^scripts/lock\.sh\b": "it needs a package index, and rewrites the checkout",
 }
 
