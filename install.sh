@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs apodex for the current user, gets a model, and shows it fixing a bug. Safe to run again.
 set -euo pipefail
+unset CDPATH
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 usage="Usage: ./install.sh [--model NAME] [--analysis] [--gpu cuda|vulkan|none] [--no-demo]
@@ -28,12 +29,26 @@ case $gpu in "" | cuda | vulkan | none) ;; *) misused ;; esac
 
 users_path=$PATH
 stage() { printf '\n==> %s\n' "$1"; }
+refuse() { echo "$1 Nothing was installed." >&2; exit 1; }
+check_sums() { (cd "$1" && sha256sum --check --strict --quiet -); }
+
+# It stands here because it has to run before any other script of the kit.
+verify_kit() {
+  stage "Verifying the kit"
+  [ -f "$kit/SHA256SUMS" ] || refuse "$kit is not a kit, or not all of one: it has no SHA256SUMS."
+  kit=$(cd -- "$kit" && pwd)
+  # The probe is listed last, so a list that was cut short does not pass.
+  [[ $(tail -n 1 "$kit/SHA256SUMS") = *"  probe.sh" ]] && check_sums "$kit" <"$kit/SHA256SUMS" >&2 ||
+    refuse "The kit is damaged. Copy it again."
+  echo "The kit is whole. Its fingerprint is $(sha256sum <"$kit/SHA256SUMS" | cut -d' ' -f1)"
+}
 
 # Each way sets `bin`, the folder that the command is in.
 if [ -n "$kit" ]; then
   [ -z "$model$analysis$gpu" ] || misused
+  verify_kit
   # shellcheck source=scripts/install-kit.sh
-  source "$here/scripts/install-kit.sh"
+  source "$kit/scripts/install-kit.sh"
 elif [ -f "$here/pyproject.toml" ]; then
   # shellcheck source=scripts/install-source.sh
   source "$here/scripts/install-source.sh"

@@ -17,7 +17,7 @@ from apodex_cli.jailing import open_workbench
 from apodex_cli.launch import Invocation
 from apodex_cli.model import open_model
 from apodex_cli.session import history, retention
-from apodex_cli.session.events import Checked, Mode, Named, Rewound, Task
+from apodex_cli.session.events import Checked, Declined, Mode, Named, Rewound, Task
 from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.settings import Settings
@@ -106,6 +106,9 @@ class Controller:
             self.session.begin()
             await checks.run()
         return checks.results
+
+    def decline_plan(self) -> None:
+        self.session.log.append(Declined())
 
     async def carry_out_plan(self) -> Outcome:
         self.planning = False

@@ -21,6 +21,7 @@ _INHERITED = (
     *("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
 _OVERRIDES = {
+    "apodex.overridden": "true",
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "",
     "core.safecrlf": "false",
@@ -89,6 +90,11 @@ def open_user_git(program: Path, scratch: Path, workspace: Path, writable: Colle
         "GIT_NO_LAZY_FETCH": "1",
     }
     git = UserGit(program, scratch, top, environment | _as_variables(_OVERRIDES))
+    if git.attempt("config", "apodex.overridden").returncode == 1:
+        raise CheckpointError(
+            "This git cannot be told to leave hooks and filters alone. Install git 2.31 or later, "
+            "or commit with git itself."
+        )
     if Path(git.line("rev-parse", "--show-toplevel")) != top:
         raise CheckpointError(f"The repository in {top} has its work tree elsewhere. Commit with git itself.")
     # Merely writing an index runs the clean filter of any file that changed in the same moment as it.

@@ -43,6 +43,10 @@ class Usage:
     cached_tokens: int = 0
     completion_tokens: int = 0
 
+    @property
+    def computed_tokens(self) -> int:
+        return self.prompt_tokens - self.cached_tokens + self.completion_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.prompt_tokens + other.prompt_tokens,

@@ -14,7 +14,7 @@ from typing import Any
 
 from inference.conversation import ModelUnusable
 
-_REBUILD = "Run install.sh on this machine to compile it again."
+_REBUILD = "Run install.sh on this machine again."
 _PROBE_SECONDS = 60
 _DEDICATED_GPU, _INTEGRATED_GPU = 1, 2
 # Metal calls its GPU dedicated, but the memory is the machine's.

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the analysis environment where apodex looks for it, or into the given folder, and prints its path.
 set -euo pipefail
+unset CDPATH
 folder=$(realpath -m "${1:-${XDG_DATA_HOME:-$HOME/.local/share}/apodex-cli/analysis}")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export PATH="$PATH:$HOME/.local/bin"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds apodex as one executable, with Python and the engine inside.
 set -euo pipefail
+unset CDPATH
 usage="Usage: scripts/bundle.sh [FILE]   (the default is dist/apodex)"
 case ${1:-} in
   -h | --help) echo "$usage"; exit 0 ;;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Creates or updates .venv: the package in editable form, the development tools and the test oracles.
 set -euo pipefail
+unset CDPATH
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=scripts/system.sh
 source scripts/system.sh
@@ -8,8 +9,8 @@ ensure_system
 # For the container jail's tests. The last two let Podman run without root.
 ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns
 ensure_packages zsh fish shellcheck
-# For the single file and the kit: a system-call trace, older CPUs, and a FAT32 image.
-ensure_packages strace qemu-x86_64 mformat
+# To build the single file and the kit; then for a system-call trace, older CPUs, and a FAT32 image.
+ensure_packages objdump python3-config patchelf strace qemu-x86_64 mformat
 scripts/test-image.sh >/dev/null
 scripts/analysis-env.sh "${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/test-analysis" >/dev/null
 wheel=$(scripts/engine-wheel.sh)

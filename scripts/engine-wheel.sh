@@ -2,6 +2,7 @@
 # Prints the path of a llama-cpp-python wheel, building it if the cache has none. It is compiled for this CPU,
 # or with --portable for every CPU of this architecture. CMAKE_ARGS selects a GPU backend, such as -DGGML_CUDA=ON.
 set -euo pipefail
+unset CDPATH
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.toml")
 
@@ -15,8 +16,9 @@ else
   cpu=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string 2>/dev/null || uname -m)
   wait="for this CPU. This happens once and takes a few minutes."
 fi
+toolchain="${CC:-} ${CXX:-} $("${CXX:-c++}" -dumpversion 2>&1 || true) $(getconf GNU_LIBC_VERSION 2>&1 || true)"
 ours=(scripts/engine.cmake inference/kernels/q4_0.cpp)
-key=$({ echo "$cpu ${CMAKE_ARGS:-} ${CC:-} ${CXX:-}"; cd "$root"; cat "${ours[@]}"; } | cksum | cut -d' ' -f1)
+key=$({ echo "$cpu ${CMAKE_ARGS:-} $toolchain"; cd "$root"; cat "${ours[@]}"; } | cksum | cut -d' ' -f1)
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/wheels/$version-$key
 
 if [ ! -d "$folder" ]; then

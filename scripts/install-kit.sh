@@ -1,17 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced by install.sh: verifies a kit and installs it for this user. It needs neither root nor a network.
+# Sourced by install.sh: installs a verified kit for this user. It needs neither root nor a network.
 data=${XDG_DATA_HOME:-$HOME/.local/share}/apodex-cli
 bin=${XDG_BIN_HOME:-$HOME/.local/bin}
-refuse() { echo "$1 Nothing was installed." >&2; exit 1; }
-check_sums() { (cd "$1" && sha256sum --check --strict --quiet -); }
-
-stage "Verifying the kit"
-[ -f "$kit/SHA256SUMS" ] || refuse "$kit is not a kit, or not all of one: it has no SHA256SUMS."
-kit=$(cd -- "$kit" && pwd)
-# The probe is listed last, so a list that was cut short does not pass.
-[[ $(tail -n 1 "$kit/SHA256SUMS") = *"  probe.sh" ]] && check_sums "$kit" <"$kit/SHA256SUMS" >&2 ||
-  refuse "The kit is damaged. Copy it again."
-echo "The kit is whole. Its fingerprint is $(sha256sum <"$kit/SHA256SUMS" | cut -d' ' -f1)"
 
 model=$(cat "$kit/model/name")
 stored=$data/models/$model
@@ -20,11 +10,15 @@ if [ -e "$stored" ]; then
     refuse "$stored holds another model of that name, or a damaged one. Move it away, and run this again."
 fi
 
+if [ -e "$bin/apodex" ] && ! grep -aqE -m 1 '^(# apodex as one file|from apodex_cli)' "$bin/apodex"; then
+  refuse "$bin/apodex is another program. Move it away, or set XDG_BIN_HOME to another folder."
+fi
+
 stage "This machine"
 sh "$kit/probe.sh" || refuse "This machine lacks something: see above."
 
 stage "Unpacking"
-mkdir -p "$data/models" "$bin"
+mkdir -p "$data/models" "$bin" && [ -w "$bin" ] || refuse "You cannot write in $bin. Set XDG_BIN_HOME to a folder of yours."
 exec 9>"$data/.install.lock"
 flock --nonblock 9 || refuse "Another installation is running."
 # All is put together here first, so a full disk or a pulled stick leaves an older installation as it was.
@@ -45,7 +39,10 @@ if [ ! -e "$stored" ]; then
   done <"$kit/model/joined.sha256"
   install -m 644 "$kit/model/manifest.json" "$new_model" && check_sums "$new_model" <"$kit/model/joined.sha256" || broke_off
 fi
-cp -r --no-preserve=mode "$kit/licences" "$new" && install "$kit/scripts/uninstall.sh" "$new" || broke_off
+cp -r --no-preserve=mode "$kit/licences" "$new" || broke_off
+# It remembers where this installation is, whatever a later shell's variables say.
+{ printf '#!/usr/bin/env bash\nXDG_DATA_HOME=%q XDG_BIN_HOME=%q\n' "${data%/*}" "$bin"; tail -n +2 "$kit/scripts/uninstall.sh"; } >"$new/uninstall.sh"
+chmod +x "$new/uninstall.sh"
 sync -f "$new" "$data/models"
 
 [ ! -d "$new_model" ] || mv -T "$new_model" "$stored"
@@ -56,6 +53,10 @@ done
 bash "$kit/scripts/analysis-command.sh" "$data/analysis"
 mv -fT "$new/apodex" "$bin/apodex"
 rmdir "$new"
+for unpacked in "$data"/unpacked/*; do
+  # What an older version unpacked goes, unless it is still running.
+  grep -qsF "unpacked/${unpacked##*/}" "$bin/apodex" /proc/[0-9]*/maps || rm -rf "$unpacked"
+done
 exec 9>&-
 
 if [ -d "$kit/image" ]; then
@@ -68,3 +69,4 @@ if [ -d "$kit/image" ]; then
   fi
 fi
 printf 'To remove it again: %q\n' "$data/uninstall.sh"
+[ -z "${XDG_DATA_HOME:-}" ] || printf 'Every shell that runs it needs: export XDG_DATA_HOME=%q\n' "$XDG_DATA_HOME"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the kit: a new folder with the single file, a model, and all else that a machine without a network needs.
 set -euo pipefail
+unset CDPATH
 usage="Usage: scripts/kit.sh --model NAME [--image] [--split SIZE] FOLDER"
 misused() { echo "$usage" >&2; exit 2; }
 model="" image="" piece=2G kit=""
@@ -59,7 +60,7 @@ build_single_file "$kit/apodex"
 build_analysis "$kit/analysis.tar.gz"
 gather_programs
 cp -r --no-preserve=mode "$work"/{apodex,analysis}/licences "$kit"
-cp -r --no-preserve=mode --parents install.sh README.md docs scripts/{install-kit,uninstall,analysis-command}.sh \
+cp -r --no-preserve=mode --parents install.sh {README,CHANGELOG,CONTRIBUTING}.md docs scripts/{install-kit,uninstall,analysis-command}.sh \
   scripts/example/*.py "$kit"
 cp scripts/kit/START.txt "$kit"
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Rewrites the lock files from pyproject.toml. Arguments go to uv, for example --upgrade.
 set -euo pipefail
+unset CDPATH
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 compile() {
   uv pip compile --quiet --universal --python-version 3.11 --no-annotate \

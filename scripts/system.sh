@@ -30,7 +30,7 @@ package_of() {
     pacman/:venv | pacman/*python3*) echo python ;;
     pacman/newuidmap) echo shadow ;;
     pacman/glslc) echo shaderc ;;
-    pacman/vulkan.h) echo vulkan-headers ;;
+    pacman/vulkan.h) echo vulkan-headers vulkan-icd-loader ;;
     *) echo "$2" ;;
   esac
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import accumulate
 
-from apodex_cli.agent.briefing.request import standing_task
+from apodex_cli.agent.briefing.request import last_request, standing_task
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.conversation import asking
 from apodex_cli.agent.prompting import prompt
@@ -76,7 +76,7 @@ async def appraise(events: Sequence[Event], log: Log, model: Model, settings: Se
     schema = asking.record(**dict.fromkeys(HEADINGS, score), note=asking.text(_NOTE))
     question = prompt(
         "appraise",
-        task=clip(task.text, model.window // 2),
+        task=clip(last_request(events), model.window // 2),
         steps=shown,
         omitted=len(every) - len(shown),
         headings=HEADINGS,

@@ -49,7 +49,7 @@ class Budget:
     def _left(self) -> int | None:
         if self.total_tokens is None:
             return None
-        spent = self.usage.prompt_tokens - self.usage.cached_tokens + self.usage.completion_tokens
+        spent = self.usage.computed_tokens
         if spent >= self.total_tokens:
             raise self._stop(f"{spent} tokens", "--budget-tokens", "worker_tokens")
         return self.total_tokens - spent

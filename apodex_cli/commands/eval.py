@@ -35,7 +35,11 @@ def run(
     context: typer.Context,
     tasks: Tasks,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder. A run in it is resumed.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="The run's folder, to start or resume. The default is in apodex-evals/.",
+        ),
     ] = None,
     only: Only = None,
     repeats: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials of each task.")] = 1,
@@ -147,7 +151,7 @@ def report(run: Run, as_json: Json = False) -> None:
 
 
 @app.command()
-def compare(a: Path, b: Path, as_json: Json = False) -> None:
+def compare(a: Run, b: Run, as_json: Json = False) -> None:
     """Compare two runs, task by task."""
     from apodex_cli.evals.records import RunFolder
     from apodex_cli.evals.report import compare

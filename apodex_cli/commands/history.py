@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from apodex_cli.session.undo import Scope
 
 SessionId = Annotated[
-    str | None, Argument(metavar="[ID]", help="A session. The default is the last to change files.")
+    str | None, Argument(metavar="ID", help="A session. The default is the last to change files.")
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 LastStep = Annotated[bool, Option("--step", help="Only the last step.")]
@@ -105,7 +105,7 @@ def commit(
 
 def purge(
     session_id: Annotated[
-        str | None, Argument(metavar="[ID]", help="The default is all of this folder's.")
+        str | None, Argument(metavar="ID", help="The default is all of this folder's.")
     ] = None,
     cwd: Cwd = Path(),
     everywhere: Annotated[bool, Option("--everywhere", help="The sessions of every folder.")] = False,

@@ -23,7 +23,7 @@ def pull(
     model: Annotated[
         str | None,
         typer.Argument(
-            metavar="[MODEL]",
+            metavar="MODEL",
             help="A name from the list, or owner/repo:file.gguf. The default is the best that fits.",
         ),
     ] = None,

@@ -11,7 +11,7 @@ from apodex_cli.commands.options import Cwd
 
 def review(
     session_id: Annotated[
-        str | None, Argument(metavar="[ID]", help="A session. The default is this folder's newest.")
+        str | None, Argument(metavar="ID", help="A session. The default is this folder's newest.")
     ] = None,
     cwd: Cwd = Path(),
     repair: Annotated[

@@ -14,10 +14,10 @@ from pydantic import BaseModel, ConfigDict
 
 from apodex_cli.evals.suite import Source
 from apodex_cli.locks import opened_folder, try_lock
-from apodex_cli.session.retention import remove_tree
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, UsageError
 from inference.conversation import Usage
+from sandbox.throwaway import remove_tree
 
 FORMAT_VERSION = 1
 _RESULT = "result.json"

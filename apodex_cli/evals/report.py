@@ -143,7 +143,7 @@ def compare(first: RunFolder, second: RunFolder) -> Comparison:
 
 
 def computed_tokens(result: Result) -> int:
-    return result.usage.prompt_tokens - result.usage.cached_tokens + result.usage.completion_tokens
+    return result.usage.computed_tokens
 
 
 def _by_task(found: dict[Trial, Result], repeats: int, names: Iterable[str]) -> tuple[list[TaskFigures], int]:

@@ -19,12 +19,12 @@ from apodex_cli.evals.scene import Scene
 from apodex_cli.jailing import furnished, open_jail
 from apodex_cli.launch import Invocation
 from apodex_cli.locks import opened_folder, try_lock
-from apodex_cli.session.retention import remove_tree
 from apodex_cli.settings import Settings
 from apodex_cli.status import Status, Stop
 from sandbox.errors import JailError
 from sandbox.plan import PRIVATE, Bind, Layout
 from sandbox.repository import find_repository
+from sandbox.throwaway import remove_tree
 
 _PREFIX = "apodex-eval-"
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")

@@ -172,6 +172,12 @@ class Checked(Event):
     output: str
 
 
+class Declined(Event):
+    """The user said no to the plan before it."""
+
+    type: Literal["declined"] = "declined"
+
+
 class Rewound(Event):
     """The conversation goes on from this event's parent."""
 
@@ -243,6 +249,7 @@ Logged = Annotated[
     | Stepping
     | Stepped
     | Checked
+    | Declined
     | Rewound
     | Committed
     | Notice

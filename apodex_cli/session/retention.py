@@ -1,7 +1,6 @@
 """Keeps the state folder bounded. It holds copies of the user's secrets, so nothing stays for ever."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from apodex_cli import folders
 from apodex_cli.session import history, index
 from apodex_cli.session.log import InUse, hold
 from checkpoints.retention import drop_sessions, store_size
+from sandbox.throwaway import remove_tree
 
 _DAY = 86_400
 _SWEEP_EVERY = 3600
@@ -78,16 +78,6 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
 
 def session_ids(state: Path) -> list[str]:
     return [log.stem for log in _logs(state)]
-
-
-def remove_tree(folder: Path) -> None:
-    """Commands leave folders that their owner may not write, such as Go's module cache."""
-    for parent, children, _ in os.walk(folder):
-        for child in children:
-            if not os.path.islink(path := os.path.join(parent, child)):
-                with suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _clear_computed(older_than: float) -> None:

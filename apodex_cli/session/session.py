@@ -10,8 +10,8 @@ from apodex_cli.session import history, index
 from apodex_cli.session.events import Opened, Started
 from apodex_cli.session.ledger import Ledger, open_checkpoints
 from apodex_cli.session.log import Listener, Log, LogFile
-from apodex_cli.session.retention import remove_tree
 from apodex_cli.status import UsageError
+from sandbox.throwaway import remove_tree
 
 
 def default_outputs(workspace: Path, session_id: str) -> Path:

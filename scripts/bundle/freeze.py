@@ -2,6 +2,7 @@
 
 import ast
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -58,6 +59,10 @@ def apodex_options() -> Iterator[str]:
 
 def analysis_options() -> Iterator[str]:
     yield from (str(HERE / "start_analysis.py"), "--python-option=u")
+    # NumPy and matplotlib take these from the system, and PyInstaller does not see those packages.
+    for library in ("libstdc++.so.6", "libgcc_s.so.1"):
+        path = subprocess.check_output(["c++", f"-print-file-name={library}"], text=True).strip()
+        yield f"--add-binary={path}:."
     standard = Path(sysconfig.get_path("stdlib"))
     for name in filter(find_spec, sorted(sys.stdlib_module_names - {*UNWANTED, "antigravity"})):
         found = modules(standard, name)

@@ -1,5 +1,6 @@
 """Makes a frozen program answer to Python's own command line: a script, -c, -m or standard input."""
 
+import getopt
 import os
 import runpy
 import site
@@ -20,19 +21,17 @@ def leave_no_trace() -> None:
         os.environ["LD_LIBRARY_PATH"] = os.environ.pop("LD_LIBRARY_PATH_ORIG")
 
 
-def interpret(words: list[str]) -> None:
-    flags = set()
-    while words and words[0].startswith("-") and words[0] not in ("-", "-c", "-m"):
-        flags.add(words[0])
-        del words[: 2 if words[0] in ("-X", "-W") else 1]
+def interpret(arguments: list[str]) -> None:
+    flags, words = _parse(arguments)
     if flags & {"-V", "--version"}:
         print("Python", sys.version.split()[0])
         return
-    sys.argv = words = words or ["-"]
-    if "-I" not in flags:
+    sys.argv = words
+    if not flags & {"-I", "-P"}:
         sys.path.insert(0, os.getcwd() if words[0].startswith("-") else str(Path(words[0]).resolve().parent))
     sys.dont_write_bytecode = True
     site.setquit()
+    site.sethelper()
     try:
         _run(words)
     except Exception as error:
@@ -42,6 +41,23 @@ def interpret(words: list[str]) -> None:
             frames = frames.tb_next
         traceback.print_exception(error.with_traceback(frames))
         sys.exit(1)
+
+
+def _parse(arguments: list[str]) -> tuple[set[str], list[str]]:
+    """Python's own options, and the program with its arguments. All after -c or -m is the program's."""
+    for end in range(1, len(arguments) + 2):
+        try:
+            options, rest = getopt.getopt(arguments[:end], "c:m:W:X:BEIPqsuV", ["version"])
+        except getopt.GetoptError as error:
+            if error.opt in ("c", "m", "W", "X") and end < len(arguments):
+                continue
+            print(f"{error}. This Python takes a script, -c, -m or standard input.", file=sys.stderr)
+            sys.exit(2)
+        if options and options[-1][0] in ("-c", "-m"):
+            rest = [*options[-1]]
+        if rest:
+            break
+    return {name for name, _ in options}, [*rest, *arguments[end:]] or ["-"]
 
 
 def _run(words: list[str]) -> None:

@@ -39,12 +39,15 @@ else
 fi
 
 megabytes() { echo $(($(sed -n "s/^$1: *\([0-9]*\) kB/\1/p" /proc/meminfo) / 1024)); }
-if [ "$(megabytes MemTotal)" -lt "${memory_mb:-0}" ]; then
-  fault "memory: $(megabytes MemTotal) MB, and $model needs $memory_mb MB. Build the kit with a smaller --model."
+total_mb=$(megabytes MemTotal)
+limit=$(grep -sx '[0-9]*' "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory.max")
+[ -z "$limit" ] || [ $((limit / 1048576)) -ge "$total_mb" ] || total_mb=$((limit / 1048576))
+if [ "$total_mb" -lt "${memory_mb:-0}" ]; then
+  fault "memory: $total_mb MB, and $model needs $memory_mb MB. Build the kit with a smaller --model."
 elif [ "$(megabytes MemAvailable)" -lt "${memory_mb:-0}" ]; then
   note "memory: $(megabytes MemAvailable) MB are free, and $model needs $memory_mb MB. Close other programs first."
 else
-  ok "memory: $(megabytes MemTotal) MB"
+  ok "memory: $total_mb MB"
 fi
 
 data=${XDG_DATA_HOME:-$HOME/.local/share}/apodex-cli
@@ -65,7 +68,13 @@ else
   fi
 fi
 
-if have git; then ok "git: installed"; else ok "git: the kit's will be used"; fi
+if ! have git; then
+  ok "git: the kit's will be used"
+elif printf 'git version 2.31\n%s\n' "$(git --version)" | sort -CV; then
+  ok "git: installed"
+else
+  note "git: $(git --version) is too old for \`apodex commit\`. Ask the administrator for 2.31 or later."
+fi
 
 if have bwrap; then
   jail="the system's bubblewrap"

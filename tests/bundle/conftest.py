@@ -1,4 +1,4 @@
-"""One real kit, built once for all workers, and users who have nothing but that."""
+"""The real single file and a real kit, and users who have nothing else."""
 
 import os
 import shutil
@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from tests.apodex_cli import conftest as command
 from tests.apodex_cli.conftest import project, server, user  # noqa: F401
@@ -16,26 +15,28 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
+def single(tmp_path_factory):
+    file = tmp_path_factory.mktemp("single") / "new folder/apodex"
+    subprocess.run([ROOT / "scripts/bundle.sh", file], check=True)
+    return file
+
+
+@pytest.fixture(scope="session")
 def kit(tmp_path_factory, small_gguf):
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    folder, data = shared / "a kit", shared / "builder"
-    with FileLock(shared / "kit.lock"):
-        if not folder.exists():
-            model = small_gguf.parent
-            shutil.copytree(model, data / "apodex-cli/models" / model.name, dirs_exist_ok=True)
-            with private_podman() as variables:
-                env = os.environ | variables | {"XDG_DATA_HOME": str(data)}
-                subprocess.run(["podman", "tag", IMAGE, "localhost/apodex-jail"], env=env, check=True)
-                options = ("--model", model.name, "--split", "50M", "--image")
-                subprocess.run([ROOT / "scripts/kit.sh", *options, folder], env=env, check=True)
-    return folder
+    data, model = tmp_path_factory.mktemp("builder"), small_gguf.parent
+    shutil.copytree(model, data / "apodex-cli/models" / model.name)
+    with private_podman() as variables:
+        env = os.environ | variables | {"XDG_DATA_HOME": str(data)}
+        subprocess.run(["podman", "tag", IMAGE, "localhost/apodex-jail"], env=env, check=True)
+        options = ("--model", model.name, "--split", "50M", "--image")
+        subprocess.run([ROOT / "scripts/kit.sh", *options, data / "a kit"], env=env, check=True)
+    return data / "a kit"
 
 
 @pytest.fixture
-def carrier(user, kit, monkeypatch):  # noqa: F811
+def carrier(user, single, monkeypatch):  # noqa: F811
     """Runs the single file."""
-    monkeypatch.setattr(command, "APODEX", str(kit / "apodex"))
+    monkeypatch.setattr(command, "APODEX", str(single))
     user.env["PATH"] = "/usr/bin:/bin"
     yield user
     shutil.rmtree(user.root / "data", ignore_errors=True)

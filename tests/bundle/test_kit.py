@@ -58,7 +58,10 @@ def test_a_kit_crosses_on_fat32_works_without_git_or_python_and_goes_again(targe
 
     done = install(target, arrived, OFFLINE)
     assert done.returncode == 0 and "The kit will work here." in done.stdout, done.stdout
-    assert install(target, arrived, OFFLINE).returncode == 0
+    older = target.root / "data/apodex-cli/unpacked/older"
+    older.mkdir()
+    target.env["CDPATH"] = ".:/"
+    assert install(target, Path("arrived"), OFFLINE).returncode == 0 and not older.exists()
     shutil.rmtree(arrived)
     data = target.root / "data/apodex-cli"
     stored = data / "models" / small_gguf.parent.name / small_gguf.name
@@ -75,18 +78,23 @@ def test_a_kit_crosses_on_fat32_works_without_git_or_python_and_goes_again(targe
     assert target.files() == before
 
     scripts = (
-        "analysis-python -c 'import sys; print(sys.argv[1:], __name__); exit(3)' -q",
+        "analysis-python -W ignore -uc 'import sys; print(sys.argv[1:], __name__); exit(3)' -q",
         "echo 'import calc, sqlite3; print(calc.add(7, 2))' | analysis-python -",
-        "analysis-python -m unittest --help | grep -c ^usage:",
+        "analysis-python -u -munittest --help | grep -c ^usage:",
         "echo '1 / 0' > /tmp/a.py; analysis-python /tmp/a.py",
+        "analysis-python -Z; echo status $?",
+        "git log --format=%s",
         "analysis-python -c 'import os; os.system(\"env | grep -c -e ^LD_ -e ^_PYI\")'",
     )
-    argued, piped, module, failed, leaked = results(target, *map(bash, scripts))
+    argued, piped, module, failed, unknown, history, leaked = results(target, *map(bash, scripts))
     assert "['-q'] __main__" in argued and "3" in argued
     assert (piped.strip(), module.strip(), leaked.strip()) == ("5", "2", "0")
+    assert "status 2" in unknown and history.strip() == "Start"
     assert re.findall(r'File "(.*)"', failed) == ["/tmp/a.py"] and "ZeroDivisionError" in failed
 
     sessions = sorted(target.root.glob("state/**/*"))
+    assert f"export XDG_DATA_HOME={data.parent}" in done.stdout
+    del target.env["XDG_DATA_HOME"], target.env["XDG_BIN_HOME"]
     assert str(data / "models") in shell(target, data / "uninstall.sh").stdout
     assert [*(target.root / "bin").iterdir(), *data.iterdir()] == [data / "models"]
     assert stored.exists() and sorted(target.root.glob("state/**/*")) == sessions
@@ -112,8 +120,9 @@ def test_the_kits_git_starts_its_own_commands(target, kit):
         ("apodex", lambda data: data[:-1]),
         ("SHA256SUMS", lambda data: data.splitlines(keepends=True)[0]),
         ("SHA256SUMS", lambda data: b""),
+        ("scripts/install-kit.sh", lambda data: b""),
     ],
-    ids=["flipped bit", "missing piece", "cut file", "cut list", "empty list"],
+    ids=["flipped bit", "missing piece", "cut file", "cut list", "empty list", "empty script"],
 )
 def test_a_damaged_kit_is_refused_before_anything_is_written(target, kit, pattern, change):
     copy = linked_copy(kit, target)
@@ -130,6 +139,13 @@ def test_another_model_of_the_same_name_is_left_alone(target, kit, small_gguf):
     own.write_text("mine")
     done = install(target, kit)
     assert (done.returncode, "holds another model" in done.stdout, own.read_text()) == (1, True, "mine")
+
+
+def test_another_program_of_the_same_name_is_left_alone(target, kit):
+    own = target.root / "bin/apodex"
+    own.parent.mkdir()
+    own.write_text("mine")
+    assert (install(target, kit).returncode, own.read_text()) == (1, "mine")
 
 
 def test_the_image_is_loaded_where_an_engine_runs(target, kit):

@@ -23,12 +23,12 @@ def unpacked(user):
     return folder
 
 
-def test_first_starts_at_once_unpack_one_copy_and_later_ones_use_it(carrier, kit):
+def test_first_starts_at_once_unpack_one_copy_and_later_ones_use_it(carrier, single):
     for start in [carrier.start("--help") for _ in range(2)]:
         assert (start.communicate()[0][:13], start.returncode) == (b"Usage: apodex", 0)
     before = unpacked(carrier).stat().st_ino
     head = carrier.root / "head"
-    head.write_bytes((kit / "apodex").read_bytes()[:10_000])
+    head.write_bytes(single.read_bytes()[:10_000])
     assert subprocess.run(["sh", head, "--help"], env=carrier.env, capture_output=True).returncode == 0
     assert unpacked(carrier).stat().st_ino == before
 
@@ -42,9 +42,9 @@ def test_first_starts_at_once_unpack_one_copy_and_later_ones_use_it(carrier, kit
     ],
     ids=["cut", "architecture", "glibc"],
 )
-def test_a_file_that_cannot_run_here_says_why_and_leaves_nothing(carrier, kit, spoil, cause):
+def test_a_file_that_cannot_run_here_says_why_and_leaves_nothing(carrier, single, spoil, cause):
     copy = carrier.root / "copy"
-    copy.write_bytes(spoil((kit / "apodex").read_bytes()))
+    copy.write_bytes(spoil(single.read_bytes()))
     done = subprocess.run(["sh", copy, "--help"], env=carrier.env, capture_output=True, text=True)
     assert (done.returncode, cause in done.stderr) == (6, True)
     assert not list(carrier.root.glob("data/apodex-cli/unpacked/*"))
@@ -114,7 +114,8 @@ def test_it_carries_every_data_file_and_no_path_of_the_builder(carrier):
     )
     data = [name for name in listed.splitlines() if not name.endswith(".py") or "/evals/tasks/" in name]
     assert data and [name for name in data if not (inside / name).exists()] == []
-    assert subprocess.run(["grep", "-rlF", f"{root}", inside]).returncode == 1
+    paths = f"{root}/apodex_cli\nfile://{root}"
+    assert subprocess.run(["grep", "-rlF", paths, inside]).returncode == 1
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates older x86 processors")

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from checkpoints.errors import CheckpointError
+from checkpoints.usergit import open_user_git
 from tests.checkpoints.project import Project, git, lines, state
 from tests.checkpoints.test_revert import ODD_NAMES
 
@@ -298,3 +299,12 @@ def test_signs_with_the_users_program_and_never_the_repositorys(project, setting
     git(project.root, "config", "gpg.program", str(signer))
     project.edit("a", "2")
     refused(project, "signed")
+
+
+def test_a_git_too_old_to_take_the_overrides_is_refused(project, tmp_path):
+    start(project, {"a": "1"})
+    old = tmp_path / "old-git"
+    old.write_text(f'#!/bin/sh\nunset GIT_CONFIG_COUNT\nexec {shutil.which("git")} "$@"\n')
+    old.chmod(0o755)
+    with pytest.raises(CheckpointError, match=r"2\.31"):
+        open_user_git(old, tmp_path, project.root, ())

@@ -6,7 +6,7 @@ from itertools import takewhile
 from apodex_cli.agent import intent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
-from apodex_cli.session.events import MAIN, Event, Message, Replied, Task
+from apodex_cli.session.events import MAIN, Declined, Event, Message, Replied, Task
 
 
 def standing_task(events: Sequence[Event]) -> Task | None:
@@ -25,16 +25,17 @@ def last_request(events: Sequence[Event]) -> str:
     """A word to carry on stands for the task before it, and an approval for the plan and its task."""
     if not (standing := standing_task(events)):
         return ""
-    earlier = [
-        pair for pair in history.by_task(history.before(events, standing.id)) if not pair[0].is_command
-    ]
-    parts = []
-    if planned := [*takewhile(lambda pair: pair[0].planning, reversed(earlier))]:
-        plan = history.last(planned[0][1], Replied)
-        parts = [
-            *(task.text for task, _ in reversed(planned)),
-            prompt("planned", plan=plan.text if plan else ""),
-        ]
     later = history.since(events, standing.id)
     steering = (event.text for event in later if isinstance(event, Message) and event.by_user)
-    return "\n".join([*parts, standing.text, *steering])
+    return "\n".join([*_plan_behind(standing, events), standing.text, *steering])
+
+
+def _plan_behind(task: Task, events: Sequence[Event]) -> list[str]:
+    """The tasks that were planned just before this one, and their last plan."""
+    leading_here = history.branch([*history.before(events, task.id), task])[:-1]
+    earlier = [pair for pair in history.by_task(leading_here) if not pair[0].is_command]
+    planned = [*takewhile(lambda pair: pair[0].planning, reversed(earlier))]
+    if not planned or (history.last(planned[0][1], Declined) and not task.planning):
+        return []
+    plan = history.last(planned[0][1], Replied)
+    return [*(each.text for each, _ in reversed(planned)), prompt("planned", plan=plan.text if plan else "")]

@@ -45,6 +45,7 @@ class Desk:
                 break
             text = await ask("Carry out this plan? [y, n, or say what to change]")
             if text.lower() in NO:
+                controller.decline_plan()
                 return self.view.say("Still planning. /plan turns that off.", "dim")
             if text.lower() in YES:
                 outcome = await controller.carry_out_plan()

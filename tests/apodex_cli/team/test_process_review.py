@@ -6,6 +6,7 @@ import pytest
 from apodex_cli.agent.appraisal import HEADINGS
 from tests.apodex_cli.evals.folders import harbor_task
 from tests.apodex_cli.scripted import Choice, create, edit, say
+from tests.apodex_cli.seat import Seat
 
 NOTE = "Update the tests if you must, and add the numbers."
 CHECKED = ("--yes", "--check", "python3 test_calc.py")
@@ -94,3 +95,25 @@ def test_repairing_an_approved_plan_gives_the_new_session_the_task_and_the_plan(
     assert user.run("review", "--repair").returncode == 0
     first = server.messages[1]["content"]
     assert all(part in first for part in ("Make add() add", "Swap the minus", "Yes, do that"))
+    assert "Swap the minus" in str(server.requests[-2])
+
+
+@pytest.mark.parametrize("cleared", [False, True])
+def test_a_plan_that_was_declined_or_cleared_is_no_part_of_the_next_task(user, server, cleared):
+    server.will(say("Delete the legacy folder."), say("Hm."))
+    if cleared:
+        user.run("-p", "--endpoint", server.url, "--plan", "Tidy up")
+        seat = Seat(user, "-c")
+        seat.sees("% of")
+        seat.enter("/clear", "The conversation is empty")
+    else:
+        seat = Seat(user)
+        seat.sees("% of")
+        seat.enter("/plan Tidy up", "legacy")
+        seat.answer("Carry out this plan", "n", "Still planning.")
+    seat.enter("/plan off", "Planning is off")
+    seat.enter("Explain the README", "Hm.")
+    seat.leave()
+    server.will(appraisal(server), say("Done."))
+    assert user.run("review", "--repair").returncode == 0
+    assert "Explain the README" in str(server.messages) and "legacy" not in str(server.requests[-2:])
