@@ -132,3 +132,10 @@ def test_the_engine_picks_what_an_older_cpu_can_run(carrier, small_gguf, cpu, ha
     emulated = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-c", program, os.fspath(small_gguf)]
     features, word = subprocess.check_output(emulated, env=env, text=True).splitlines()
     assert ("AVX2 = 1" in features, "AVX512" in features, word) == (has_avx2, False, " Paris")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The kernels are for x86")
+def test_every_variant_was_compiled_with_our_kernel(carrier):
+    carrier.run("--help")
+    variants = list(unpacked(carrier).glob("bin/_internal/llama_cpp/lib/libggml-cpu-*.so"))
+    assert len(variants) > 1 and all(b"replaced_gemm_q4_0" in path.read_bytes() for path in variants)
