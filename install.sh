@@ -31,6 +31,10 @@ users_path=$PATH
 stage() { printf '\n==> %s\n' "$1"; }
 refuse() { echo "$1 Nothing was installed." >&2; exit 1; }
 check_sums() { (cd "$1" && sha256sum --check --strict --quiet -); }
+require_vacant() {
+  [ ! -e "$1" ] || grep -aqE -m 1 '^(# apodex as one file|from apodex_cli)' "$1" ||
+    refuse "$1 is another program. Move it away, or set XDG_BIN_HOME to another folder."
+}
 
 # It stands here because it has to run before any other script of the kit.
 verify_kit() {

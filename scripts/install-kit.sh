@@ -10,9 +10,7 @@ if [ -e "$stored" ]; then
     refuse "$stored holds another model of that name, or a damaged one. Move it away, and run this again."
 fi
 
-if [ -e "$bin/apodex" ] && ! grep -aqE -m 1 '^(# apodex as one file|from apodex_cli)' "$bin/apodex"; then
-  refuse "$bin/apodex is another program. Move it away, or set XDG_BIN_HOME to another folder."
-fi
+require_vacant "$bin/apodex"
 
 stage "This machine"
 sh "$kit/probe.sh" || refuse "This machine lacks something: see above."
@@ -59,11 +57,12 @@ for unpacked in "$data"/unpacked/*; do
 done
 exec 9>&-
 
-if [ -d "$kit/image" ]; then
+# Only what the checksums cover.
+if pieces=$(grep -o 'image/image.tar.gz.[0-9]*$' "$kit/SHA256SUMS"); then
   stage "The container image"
   for engine in podman docker ""; do ! "$engine" info >/dev/null 2>&1 || break; done
   if [ -n "$engine" ]; then
-    cat "$kit"/image/image.tar.gz.[0-9][0-9][0-9][0-9] | gunzip | "$engine" load
+    (cd "$kit" && xargs cat <<<"$pieces") | gunzip | "$engine" load
   else
     echo "Neither Podman nor Docker runs here, so the image was not loaded. Run this again when one does."
   fi

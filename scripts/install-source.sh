@@ -8,6 +8,8 @@ source scripts/gpu.sh
 
 stage "System programs"
 ensure_system
+bin=$(uv tool dir --bin)
+require_vacant "$bin/apodex"
 
 stage "The engine"
 backend=${gpu:-$(find_gpu)}
@@ -20,7 +22,6 @@ fi
 stage "apodex"
 uv tool install --force --quiet --compile-bytecode --python '>=3.11' --reinstall-package apodex-cli \
   --constraints requirements/runtime.txt --with "$wheel" .
-bin=$(uv tool dir --bin)
 if [ "$(uname -s)" = Darwin ]; then
   stage "The jail's image"
   (cd && "$bin/apodex" jail build)

@@ -16,3 +16,4 @@ for kept in "models:$data/models" "sessions and checkpoints:${XDG_STATE_HOME:-$H
   "models, sessions and settings:$mac"; do
   [ ! -d "${kept#*:}" ] || echo "Your ${kept%%:*} are still in ${kept#*:}"
 done
+[ ! -d "$data/uv" ] || echo "The uv that the installer brought is still in $data/uv, with a link in ~/.local/bin"

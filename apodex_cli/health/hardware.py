@@ -20,7 +20,7 @@ def check_cpu(cpu: Cpu, build: Build | None) -> Finding:
             "cpu", "note", f"{about}, without AVX2 or ARM's dot product, so models are slow. {remedy}"
         )
     if build and not fast & build.instructions:
-        remedy = "Run install.sh on this machine to compile it again."
+        remedy = "Run install.sh on this machine again."
         return Finding(
             "cpu", "note", f"{about}. The engine does not use its {min(fast)}, so it is slow. {remedy}"
         )

@@ -47,7 +47,7 @@ def _parse(arguments: list[str]) -> tuple[set[str], list[str]]:
     """Python's own options, and the program with its arguments. All after -c or -m is the program's."""
     for end in range(1, len(arguments) + 2):
         try:
-            options, rest = getopt.getopt(arguments[:end], "c:m:W:X:BEIPqsuV", ["version"])
+            options, rest = getopt.getopt(arguments[:end], "c:m:W:X:BEIPSVbqsu", ["version"])
         except getopt.GetoptError as error:
             if error.opt in ("c", "m", "W", "X") and end < len(arguments):
                 continue

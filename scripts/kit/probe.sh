@@ -26,7 +26,7 @@ else
 fi
 
 lacking=
-for program in bash tar gzip sha256sum flock find grep sed nice; do have $program || lacking="$lacking $program"; done
+for program in bash tar gzip sha256sum flock xargs grep sed nice; do have $program || lacking="$lacking $program"; done
 if [ -z "$lacking" ]; then ok "basic programs"; else fault "basic programs: ask the administrator to install$lacking."; fi
 
 has_flag() { grep -Eqw "$1" /proc/cpuinfo; }

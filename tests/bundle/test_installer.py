@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-BASICS = ("bash", "sh", "dirname", "cat", "sed", "rm")
+BASICS = ("bash", "sh", "dirname", "cat", "grep", "sed", "rm")
 
 
 class Machine:
@@ -22,7 +22,8 @@ class Machine:
         self.log.touch()
         for name in BASICS:
             (folder / "bin" / name).symlink_to(shutil.which(name))
-        self.has("apodex", "sudo")
+        self.has("sudo")
+        self.has("apodex", says="exit\nfrom apodex_cli")
         self.has("uname", says="echo Linux")
         self.has("id", says="echo 1000")
         self.has("uv", says=f"echo {folder}/bin")
@@ -122,6 +123,12 @@ def test_a_failed_gpu_build_falls_back_to_the_cpu_unless_it_was_asked_for(equipp
 def test_wrong_usage_does_nothing(equipped, words):
     done = equipped.install(*words.split())
     assert (done.returncode, done.calls, done.stderr[:6]) == (2, [], "Usage:")
+
+
+def test_installing_leaves_a_program_that_is_not_ours(equipped):
+    equipped.has("apodex")
+    done = equipped.install()
+    assert (done.returncode, "is another program" in done.stderr, done.engines) == (1, True, [])
 
 
 def test_uninstalling_leaves_a_program_that_is_not_ours(machine):

@@ -34,8 +34,12 @@ def _plan_behind(task: Task, events: Sequence[Event]) -> list[str]:
     """The tasks that were planned just before this one, and their last plan."""
     leading_here = history.branch([*history.before(events, task.id), task])[:-1]
     earlier = [pair for pair in history.by_task(leading_here) if not pair[0].is_command]
-    planned = [*takewhile(lambda pair: pair[0].planning, reversed(earlier))]
-    if not planned or (history.last(planned[0][1], Declined) and not task.planning):
+
+    def counts(pair: tuple[Task, Sequence[Event]]) -> bool:
+        # What the user declined may be planned again, but is never carried out.
+        return pair[0].planning and (task.planning or not history.last(pair[1], Declined))
+
+    if not (planned := [*takewhile(counts, reversed(earlier))]):
         return []
     plan = history.last(planned[0][1], Replied)
     return [*(each.text for each, _ in reversed(planned)), prompt("planned", plan=plan.text if plan else "")]

@@ -100,19 +100,19 @@ def test_repairing_an_approved_plan_gives_the_new_session_the_task_and_the_plan(
 
 @pytest.mark.parametrize("cleared", [False, True])
 def test_a_plan_that_was_declined_or_cleared_is_no_part_of_the_next_task(user, server, cleared):
-    server.will(say("Delete the legacy folder."), say("Hm."))
+    server.will(say("Delete the legacy folder."), say("Read it."), say("Hm."))
     if cleared:
-        user.run("-p", "--endpoint", server.url, "--plan", "Tidy up")
+        user.run("-p", "--endpoint", server.url, "--plan", "Tidy the legacy")
         seat = Seat(user, "-c")
         seat.sees("% of")
         seat.enter("/clear", "The conversation is empty")
     else:
         seat = Seat(user)
         seat.sees("% of")
-        seat.enter("/plan Tidy up", "legacy")
+        seat.enter("/plan Tidy the legacy", "legacy folder")
         seat.answer("Carry out this plan", "n", "Still planning.")
-    seat.enter("/plan off", "Planning is off")
-    seat.enter("Explain the README", "Hm.")
+    seat.enter("/plan Explain the README", "Read it.")
+    seat.answer("Carry out this plan", "y", "Hm.")
     seat.leave()
     server.will(appraisal(server), say("Done."))
     assert user.run("review", "--repair").returncode == 0
