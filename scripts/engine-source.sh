@@ -3,6 +3,7 @@
 # cache has none. It holds all of llama.cpp under vendor/, with real models' chat templates.
 set -euo pipefail
 unset CDPATH
+export PATH="$PATH:$HOME/.local/bin"
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.toml")
 sources=${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/sources

@@ -3,6 +3,7 @@
 # or with --portable for every CPU of this architecture. CMAKE_ARGS selects a GPU backend, such as -DGGML_CUDA=ON.
 set -euo pipefail
 unset CDPATH
+export PATH="$PATH:$HOME/.local/bin"
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 version=$(sed -n 's/.*"llama-cpp-python==\([0-9.]*\)".*/\1/p' "$root/pyproject.toml")
 

@@ -2,6 +2,7 @@
 # Rewrites the lock files from pyproject.toml. Arguments go to uv, for example --upgrade.
 set -euo pipefail
 unset CDPATH
+export PATH="$PATH:$HOME/.local/bin"
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 compile() {
   uv pip compile --quiet --universal --python-version 3.11 --no-annotate \

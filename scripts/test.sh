@@ -5,5 +5,5 @@ unset CDPATH
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/dev-env.sh
 # The kit's tests need it, and it takes longer to compile than a test may run.
-PATH=$PATH:$HOME/.local/bin scripts/engine-wheel.sh --portable >/dev/null
+scripts/engine-wheel.sh --portable >/dev/null
 exec .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

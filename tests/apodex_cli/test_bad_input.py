@@ -94,6 +94,8 @@ def test_nothing_runs_without_a_jail(user, server):
     denying.parent.mkdir()
     denying.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     denying.chmod(0o755)
+    for engine in ("podman", "docker"):
+        denying.with_name(engine).symlink_to("/bin/false")
     user.env["PATH"] = f"{denying.parent}:{user.env['PATH']}"
     result = user.task(bash("touch made"))
     assert result["exit_code"] == 6

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +13,9 @@ from tests.apodex_cli.scripted import say
 @pytest.fixture
 def stored(user, project):
     shutil.rmtree(project)
-    with tarfile.open(Path(__file__).with_name("stored") / "format-1.tar.gz") as archive:
-        archive.extractall(user.root / "unpacked", filter="tar")
+    archive = Path(__file__).with_name("stored") / "format-1.tar.gz"
+    (user.root / "unpacked").mkdir()
+    subprocess.run(["tar", "-xpzf", archive, "--no-same-owner", "-C", user.root / "unpacked"], check=True)
     (user.root / "unpacked/project").rename(project)
     state = user.root / "state/apodex-cli/workspaces" / hashlib.sha256(bytes(project)).hexdigest()[:16]
     shutil.copytree(user.root / "unpacked/state", state)
