@@ -25,7 +25,12 @@ engine_for() (
       export CUDACXX CMAKE_ARGS="-DGGML_CUDA=ON ${CMAKE_ARGS:-}"
       ;;
     vulkan)
-      ensure_packages glslc vulkan.h spirv.hpp || exit
+      [ -n "${VULKAN_SDK:-}" ] || ensure_packages glslc vulkan.h spirv.hpp || exit
+      # The compiler would find this out only after all the shaders.
+      grep -qs VK_EXT_layer_settings "${VULKAN_SDK:-/usr}/include/vulkan/vulkan_core.h" || {
+        echo "The Vulkan headers are too old for llama.cpp. Install the Vulkan SDK, and set VULKAN_SDK to it." >&2
+        exit 1
+      }
       export CMAKE_ARGS="-DGGML_VULKAN=ON ${CMAKE_ARGS:-}"
       ;;
   esac

@@ -28,6 +28,9 @@ class Machine:
         self.has("id", says="echo 1000")
         self.has("uv", says=f"echo {folder}/bin")
         self.builds("true")
+        self.vulkan = folder / "include/vulkan/vulkan_core.h"
+        self.vulkan.parent.mkdir(parents=True)
+        self.vulkan.write_text("#define VK_EXT_layer_settings 1")
 
     def has(self, *names, says=""):
         for name in names:
@@ -41,6 +44,7 @@ class Machine:
 
     def install(self, *options, **env):
         env |= {"PATH": str(self.folder / "bin"), "HOME": str(self.folder), "CUDACXX": "the-nvcc"}
+        env["VULKAN_SDK"] = str(self.folder)
         done = subprocess.run(
             [self.folder / "install.sh", "--no-demo", *options], env=env, capture_output=True, text=True
         )
@@ -123,6 +127,12 @@ def test_a_failed_gpu_build_falls_back_to_the_cpu_unless_it_was_asked_for(equipp
 def test_wrong_usage_does_nothing(equipped, words):
     done = equipped.install(*words.split())
     assert (done.returncode, done.calls, done.stderr[:6]) == (2, [], "Usage:")
+
+
+def test_old_vulkan_headers_are_refused_before_the_build(equipped):
+    equipped.vulkan.write_text("#define VK_HEADER_VERSION 239")
+    done = equipped.install("--gpu", "vulkan")
+    assert (done.returncode, "too old" in done.stderr, done.engines) == (1, True, [])
 
 
 def test_installing_leaves_a_program_that_is_not_ours(equipped):
