@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs apodex for the current user, gets a model, and shows it fixing a bug. Safe to run again.
+{ # One block, so that a copy that was cut short fails and does not pass for done.
 set -euo pipefail
 unset CDPATH
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -83,3 +84,4 @@ case ":$users_path:" in
   *":$bin:"*) ;;
   *) echo "First add it to your PATH: export PATH=\"$bin:\$PATH\"" ;;
 esac
+}

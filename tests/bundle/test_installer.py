@@ -129,6 +129,13 @@ def test_wrong_usage_does_nothing(equipped, words):
     assert (done.returncode, done.calls, done.stderr[:6]) == (2, [], "Usage:")
 
 
+def test_an_installer_that_was_cut_short_fails_and_does_nothing(equipped):
+    script = equipped.folder / "install.sh"
+    script.write_text(script.read_text().partition('if [ -n "$demo" ]')[0])
+    done = equipped.install()
+    assert (done.returncode, done.calls) == (2, [])
+
+
 def test_old_vulkan_headers_are_refused_before_the_build(equipped):
     equipped.vulkan.write_text("#define VK_HEADER_VERSION 239")
     done = equipped.install("--gpu", "vulkan")
