@@ -14,12 +14,14 @@ ggml = _bindings._lib
 
 
 @cache
-def start_backends() -> None:
+def start_backends() -> bool:
+    """Whether the build is a portable one."""
     # Left without a backend, llama.cpp would load any that it finds in the working folder.
-    if not ggml.ggml_backend_reg_count():
+    if portable := not ggml.ggml_backend_reg_count():
         ggml.ggml_backend_load_all_from_path(os.fsencode(_bindings._base_path))
     if not ggml.ggml_backend_reg_count():
         raise ModelUnusable(
             f"None of the engine's libraries in {_bindings._base_path} loads. Install apodex again."
         )
     _bindings.llama_backend_init()
+    return portable

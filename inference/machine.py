@@ -94,7 +94,9 @@ def probe_build() -> Build:
     facts = json.loads(child.stdout.splitlines()[-1])
     compiled = re.findall(r"(\w+) = 1", facts["system"])
     instructions = frozenset(_INSTRUCTIONS[name] for name in compiled if name in _INSTRUCTIONS)
-    if sys.platform == "linux" and (lacking := sorted(instructions - this_cpu().instructions)):
+    # A portable build asks the processor itself, which knows instructions that an older kernel does not list.
+    could_lack = sys.platform == "linux" and not facts["portable"]
+    if could_lack and (lacking := sorted(instructions - this_cpu().instructions)):
         raise ModelUnusable(
             f"llama.cpp was compiled for {', '.join(lacking)}, which this CPU lacks. {_REBUILD}"
         )
@@ -129,9 +131,13 @@ def _silence() -> Any:
 def _print_build() -> None:
     import llama_cpp
 
+    from inference.backends import start_backends
+
     gpus = [asdict(gpu) for gpu in usable_gpus()]
-    system = llama_cpp.llama_print_system_info().decode()
-    print(json.dumps({"version": llama_cpp.__version__, "system": system, "gpus": gpus}))
+    system, portable = llama_cpp.llama_print_system_info().decode(), start_backends()
+    print(
+        json.dumps({"version": llama_cpp.__version__, "system": system, "gpus": gpus, "portable": portable})
+    )
 
 
 if __name__ == "__main__":

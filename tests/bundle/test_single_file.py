@@ -106,6 +106,13 @@ def test_it_converts_a_checkpoint_and_the_doctor_finds_no_fault(carrier, small_c
     assert done.returncode == 0, done.out
 
 
+def test_instructions_that_the_kernel_does_not_list_are_no_fault(carrier):
+    cpuinfo = carrier.root / "cpuinfo"
+    cpuinfo.write_text("flags : fpu\n")
+    old_kernel = ("bwrap", "--dev-bind", "/", "/", "--ro-bind", cpuinfo, "/proc/cpuinfo")
+    assert re.search(r"^ok +engine", carrier.run("doctor", prefix=old_kernel).out, re.MULTILINE)
+
+
 def test_it_carries_every_data_file_and_no_path_of_the_builder(carrier):
     carrier.run("--help")
     inside, root = unpacked(carrier) / "bin/_internal", Path(__file__).parents[2]
