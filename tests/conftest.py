@@ -29,7 +29,8 @@ def small_checkpoint():
         if not folder.exists():
             from quant import hub
 
-            hub.download(hub.find_snapshot(SMALL.repository), CACHE / "download", lambda _: None)
+            snapshot = hub.find_snapshot(SMALL.repository, revision="main")
+            hub.download(snapshot, CACHE / "download", lambda _: None)
             (CACHE / "download").rename(folder)
     return folder
 

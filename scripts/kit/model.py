@@ -11,7 +11,7 @@ from bisect import bisect_left
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import RepoFile, hf_hub_download, list_repo_tree
 from huggingface_hub.utils import disable_progress_bars
 
 from apodex_cli import folders
@@ -25,6 +25,7 @@ from quant.memory import Memory
 from quant.store import ModelStore, StoredModel
 
 MB = 2**20
+TERMS = ("LICENSE", "LICENCE", "NOTICE", "README.md")
 
 
 def obtain(wanted: str) -> StoredModel:
@@ -56,11 +57,13 @@ def fetch_licence(source: str, target: Path) -> None:
     target.mkdir(parents=True)
     if not source.startswith("/"):
         disable_progress_bars()
-        with TemporaryDirectory() as folder:
-            patterns = ["LICEN[CS]E*", "NOTICE*", "README.md"]
-            snapshot_download(source.partition(":")[0], allow_patterns=patterns, local_dir=folder)
-            for file in filter(Path.is_file, Path(folder).iterdir()):
-                shutil.copyfile(file, target / file.name)
+        repository = source.partition(":")[0]
+        # Not snapshot_download: it lists a commit, which a mirror of the hub may not have.
+        with TemporaryDirectory() as cache:
+            for file in list_repo_tree(repository):
+                if isinstance(file, RepoFile) and file.path.startswith(TERMS):
+                    fetched = hf_hub_download(repository, file.path, cache_dir=cache)
+                    shutil.copyfile(fetched, target / file.path)
     if not any(target.iterdir()):
         print(f"The licence of {source} is not known. Put a copy into {target}.", file=sys.stderr)
 
