@@ -33,8 +33,9 @@ $python -m unittest -q
 mkdir ~/sales && cd ~/sales
 $python -c 'import pandas as pd
 pd.DataFrame({"region": ["North", "South", "West", "North"], "revenue": [120, 80, 45, 30]}).to_excel("sales.xlsx", index=False)'
-apodex -p --yes --outputs ~/charts --require chart.png \
+apodex -p --yes --outputs ~/charts --require /outputs/chart.png \
   "Draw a bar chart of the total revenue of each region in sales.xlsx, and save it as /outputs/chart.png."
+$python -c 'import sys, PIL.Image; PIL.Image.open(sys.argv[1]).load()' ~/charts/chart.png
 END
 
 # pivot_root and not chroot, under which the kernel allows no user namespace.
