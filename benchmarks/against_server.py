@@ -12,7 +12,7 @@ import rounds
 import session
 
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.tools.toolbox import ALWAYS_OFFERED
+from apodex_cli.tools.registry import ALWAYS_OFFERED
 from inference.cores import usable_cores
 
 APODEX = Path(sys.executable).with_name("apodex")

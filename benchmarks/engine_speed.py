@@ -11,7 +11,7 @@ from pathlib import Path
 import peers
 import rounds
 
-from apodex_cli.bench import workloads
+from apodex_cli.cli.benchmark import workloads
 from inference.conversation import Reply, Request, UserTurn
 from inference.cores import usable_cores
 from inference.local import LocalModel

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import resident
 
-from apodex_cli.model import memory_for_models
+from apodex_cli.app.model import memory_for_models
 from inference.conversation import Delta, Reading, Request, UserTurn
 from inference.local import LocalModel
 from quant.footprint import read_footprint

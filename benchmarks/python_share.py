@@ -14,8 +14,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from apodex_cli.bench import workloads
-from apodex_cli.terminal.prompt.view import View
+from apodex_cli.cli.benchmark import workloads
+from apodex_cli.frontends.repl.view import View
 from inference.constraint import Constraint
 from inference.conversation import Request, RequiredCall, UserTurn
 from inference.drafting import Drafter

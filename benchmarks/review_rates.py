@@ -12,13 +12,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from apodex_cli.agent.actor import Outfit
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.review.review import Review
-from apodex_cli.controller import Controller, Front
-from apodex_cli.launch import Invocation
+from apodex_cli.app.controller import Controller, Front
+from apodex_cli.app.launch import Invocation
 from apodex_cli.session.events import Task
 from apodex_cli.session.records import Card, Report
+from apodex_cli.strategies.actor import AgentConfig
+from apodex_cli.verify.claims.review import Review
 
 # A claim is a worker's report. Two in one case are the reports of two workers.
 TUNING = {
@@ -111,8 +111,8 @@ async def measure(model, cases, root):
         runner = await controller.ready()
         controller.session.begin()
         controller.session.log.append(Task(text="Report."))
-        outfit, doubted = Outfit(controller.model, (), controller.settings), Counter()
-        with closing(Review(runner.bench, outfit, Budget(1, 4096, None))) as review:
+        config, doubted = AgentConfig(controller.model, (), controller.settings), Counter()
+        with closing(Review(runner.workspace, config, Budget(1, 4096, None))) as review:
             started = time.monotonic()
             for kind, group in {"true": cases["true"], **cases["false"]}.items():
                 for case in group:

@@ -9,7 +9,7 @@ import pickle
 import sys
 from pathlib import Path
 
-from apodex_cli.bench import workloads
+from apodex_cli.cli.benchmark import workloads
 from apodex_cli.tools.create import CreateFile
 from apodex_cli.tools.replace import StrReplace
 from apodex_cli.tools.shell import Bash
@@ -80,7 +80,7 @@ async def main(path, folder, half):
         prompt = conversation.tokens
         form = RequiredCall(30, (tool.spec(),)) if tool else None
         reply = await conversation.generate(
-            Request(300 if tool else 80, form, warmth=-1, seed=1), lambda _: None
+            Request(300 if tool else 80, form, extra_temperature=-1, seed=1), lambda _: None
         )
         written = model._language.vocabulary.spell(reply.tokens.ids[: reply.usage.completion_tokens])
         exchanges.append((prompt, written, reply.usage))

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from checkpoints.branch import read_index, update_index
-from checkpoints.entries import Entry, parents
+from checkpoints.entries import TreeEntry, parents
 from checkpoints.repository import Repository
 from checkpoints.usergit import UserGit, nul_ended
 
-Version = tuple[str, Entry]
+Version = tuple[str, TreeEntry]
 _ATTRIBUTES = ".gitattributes"
 
 
@@ -25,10 +25,10 @@ class _Batch:
 
     are_attributes: bool
     """An old .gitattributes must not apply to other files."""
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, TreeEntry] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
 
-    def take(self, path: str, entry: Entry) -> bool:
+    def take(self, path: str, entry: TreeEntry) -> bool:
         clashes = path in self.folders or any(name in self.entries for name in (path, *parents(path)))
         if clashes or self.are_attributes != path.endswith(_ATTRIBUTES):
             return False
@@ -38,8 +38,8 @@ class _Batch:
 
 
 def as_added(
-    git: UserGit, store: Repository, versions: Collection[Version], staged: Mapping[str, Entry]
-) -> dict[Version, Entry]:
+    git: UserGit, store: Repository, versions: Collection[Version], staged: Mapping[str, TreeEntry]
+) -> dict[Version, TreeEntry]:
     """A path whose name git refuses is left out."""
     batches: list[_Batch] = []
     for path, entry in sorted(versions):
@@ -47,7 +47,7 @@ def as_added(
             batches.append(_Batch(path.endswith(_ATTRIBUTES)))
             batches[-1].take(path, entry)
     git_folder = Path(git.line("rev-parse", "--absolute-git-dir"))
-    added: dict[Version, Entry] = {}
+    added: dict[Version, TreeEntry] = {}
     with store.reading() as read:
         for batch in batches:
             with tempfile.TemporaryDirectory(dir=git.repository) as name:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from checkpoints.entries import Entry
+from checkpoints.entries import TreeEntry
 from checkpoints.errors import CheckpointError
 from checkpoints.usergit import UserGit, nul_ended
 
 _KINDS = {
-    "100644": Entry("file", 0o644),
-    "100755": Entry("file", 0o755),
-    "120000": Entry("link"),
-    "160000": Entry("repository"),
+    "100644": TreeEntry("file", 0o644),
+    "100755": TreeEntry("file", 0o755),
+    "120000": TreeEntry("link"),
+    "160000": TreeEntry("repository"),
 }
 _MODES = {entry[:2]: mode for mode, entry in _KINDS.items()}
 _UNFINISHED = {
@@ -46,7 +46,7 @@ class Branch:
             )
         self.name = self._ref.removeprefix("refs/heads/")
         self._tip = git.attempt("rev-parse", "-q", "--verify", self._ref).stdout.decode().strip()
-        self.committed: dict[str, Entry] = {}
+        self.committed: dict[str, TreeEntry] = {}
         for record in git.fields("ls-tree", "-r", "-z", self._tip) if self._tip else ():
             summary, _, path = record.partition("\t")
             mode, _, blob = summary.split()
@@ -57,8 +57,8 @@ class Branch:
 
     def advance(
         self,
-        committed: Mapping[str, Entry | None],
-        staged: Mapping[str, Entry | None],
+        committed: Mapping[str, TreeEntry | None],
+        staged: Mapping[str, TreeEntry | None],
         message: str,
         *,
         sign: bool,
@@ -100,7 +100,7 @@ def index_locked(git: UserGit) -> Iterator[None]:
         lock.unlink()
 
 
-def read_index(git: UserGit) -> dict[str, Entry]:
+def read_index(git: UserGit) -> dict[str, TreeEntry]:
     entries = {}
     for record in git.fields("ls-files", "--stage", "-z"):
         summary, _, path = record.partition("\t")
@@ -109,7 +109,7 @@ def read_index(git: UserGit) -> dict[str, Entry]:
     return entries
 
 
-def update_index(git: UserGit, entries: Mapping[str, Entry | None]) -> None:
+def update_index(git: UserGit, entries: Mapping[str, TreeEntry | None]) -> None:
     if removed := nul_ended(path for path, entry in entries.items() if not entry):
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=removed)
     if added := [f"{_MODES[entry[:2]]} {entry.blob}\t{path}" for path, entry in entries.items() if entry]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from checkpoints.authorship import History
-from checkpoints.entries import Edit, Entry, TreeItem, is_folder, is_uncaptured, parents
+from checkpoints.entries import Edit, TreeEntry, TreeItem, is_folder, is_uncaptured, parents
 from checkpoints.importer import importing
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
@@ -69,7 +69,7 @@ def _net_edits(repository: Repository, histories: Mapping[str, History]) -> dict
     return edits
 
 
-def _plain_tree(entries: Mapping[str, Entry | None]) -> list[TreeItem]:
+def _plain_tree(entries: Mapping[str, TreeEntry | None]) -> list[TreeItem]:
     return [
         TreeItem(
             name,

@@ -10,7 +10,7 @@ from pathlib import Path
 from checkpoints.adding import as_added
 from checkpoints.authorship import History
 from checkpoints.branch import Branch, index_locked
-from checkpoints.entries import EMPTY_BLOB, Edit, Entry, is_folder, is_uncaptured, parents
+from checkpoints.entries import EMPTY_BLOB, Edit, TreeEntry, is_folder, is_uncaptured, parents
 from checkpoints.errors import CheckpointError
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
@@ -84,7 +84,7 @@ def commit_changes(
 def _file_edits(branch: Branch, histories: Mapping[str, History]) -> Edits:
     """Git knows no folders, and has nothing to say about an untracked file that is as it was, or gone."""
 
-    def as_file(entry: Entry | None) -> Entry | None:
+    def as_file(entry: TreeEntry | None) -> TreeEntry | None:
         return None if is_folder(entry) or (entry and entry.kind in ("build", "repository")) else entry
 
     found = {}
@@ -127,7 +127,7 @@ def _converted(git: UserGit, store: Repository, branch: Branch, edits: Edits) ->
     added = as_added(git, store, versions, branch.staged)
     refused = {name for name, _ in versions - added.keys()}
 
-    def convert(name: str, old: Entry | None, new: Entry | None) -> Edit:
+    def convert(name: str, old: TreeEntry | None, new: TreeEntry | None) -> Edit:
         before, after = (side and added[name, side] for side in (old, new))
         # A file that was committed before today's attributes applied is not thereby the user's edit.
         if old and before and (committed := branch.committed.get(name)) and committed.blob == old.blob:
@@ -137,7 +137,9 @@ def _converted(git: UserGit, store: Repository, branch: Branch, edits: Edits) ->
     return {name: [convert(name, *edit) for edit in edits[name]] for name in edits if name not in refused}
 
 
-def _replayed(objects: Repository, entries: Mapping[str, Entry], edits: Edits) -> dict[str, Entry | None]:
+def _replayed(
+    objects: Repository, entries: Mapping[str, TreeEntry], edits: Edits
+) -> dict[str, TreeEntry | None]:
     """The entries that change when the agent's edits are made to them."""
     changed = {}
     for name in edits:
@@ -154,7 +156,7 @@ def _replayed(objects: Repository, entries: Mapping[str, Entry], edits: Edits) -
     return changed
 
 
-def _replay(objects: Repository, entry: Entry | None, edits: Sequence[Edit]) -> Entry | None:
+def _replay(objects: Repository, entry: TreeEntry | None, edits: Sequence[Edit]) -> TreeEntry | None:
     """Starts after the longest run of edits that is there already, from an earlier commit."""
     for count in range(len(edits), 0, -1):
         with suppress(Conflict):
@@ -163,7 +165,7 @@ def _replay(objects: Repository, entry: Entry | None, edits: Sequence[Edit]) -> 
     return _apply(objects, entry, _joined(edits))
 
 
-def _apply(objects: Repository, entry: Entry | None, edits: Sequence[Edit]) -> Entry | None:
+def _apply(objects: Repository, entry: TreeEntry | None, edits: Sequence[Edit]) -> TreeEntry | None:
     for edit in edits:
         entry = apply_edit(objects, entry, edit, insist=False)
     return entry

@@ -34,7 +34,7 @@ def blob_id(content: bytes) -> str:
 EMPTY_BLOB = blob_id(b"")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     kind: Kind
     mode: int = 0
     blob: str = EMPTY_BLOB
@@ -43,8 +43,8 @@ class Entry(NamedTuple):
 class Edit(NamedTuple):
     """One path before and after; None where nothing is there."""
 
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
 class TreeItem(NamedTuple):
@@ -53,11 +53,11 @@ class TreeItem(NamedTuple):
     blob: str
 
 
-def is_folder(entry: Entry | None) -> bool:
+def is_folder(entry: TreeEntry | None) -> bool:
     return entry is not None and entry.kind == "folder"
 
 
-def is_uncaptured(entry: Entry | None) -> bool:
+def is_uncaptured(entry: TreeEntry | None) -> bool:
     return entry is not None and entry.kind not in CAPTURED
 
 
@@ -67,7 +67,7 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
-def to_tree(path: str, entry: Entry) -> TreeItem:
+def to_tree(path: str, entry: TreeEntry) -> TreeItem:
     name = path[1:].replace("%", "%25").replace(",", "%2C")
     if entry.kind == "file" and entry.mode in (0o644, 0o755):
         return TreeItem(name, f"100{entry.mode:o}", entry.blob)
@@ -77,8 +77,8 @@ def to_tree(path: str, entry: Entry) -> TreeItem:
     return TreeItem(f"{name},{note}", "100644", entry.blob)
 
 
-def from_tree(item: TreeItem) -> tuple[str, Entry]:
+def from_tree(item: TreeItem) -> tuple[str, TreeEntry]:
     name, _, note = item.name.partition(",")
     kind, _, mode = (note or f"file-{item.mode[3:]}").partition("-")
     path = "/" + name.removesuffix("/").replace("%2C", ",").replace("%25", "%")
-    return path, Entry(cast(Kind, kind), int(mode or "0", 8), item.blob)
+    return path, TreeEntry(cast(Kind, kind), int(mode or "0", 8), item.blob)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checkpoints.durable import write_atomically
-from checkpoints.entries import Entry, Kind
+from checkpoints.entries import Kind, TreeEntry
 from checkpoints.importer import Commit
 
 Stamp = tuple[int, ...]
@@ -25,9 +25,9 @@ class Index:
     commit: Commit
     rows: dict[str, Row]
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> TreeEntry | None:
         row = self.rows.get(path)
-        return Entry(*row[:3]) if row else None
+        return TreeEntry(*row[:3]) if row else None
 
 
 def stamp(status: os.stat_result) -> Stamp:

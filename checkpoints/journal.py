@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from checkpoints.durable import write_atomically
-from checkpoints.entries import Edit, Entry, is_folder, parents
+from checkpoints.entries import Edit, TreeEntry, is_folder, parents
 from checkpoints.errors import CheckpointError, explain
 from checkpoints.index import Index
 from checkpoints.plan import RevertPlan
@@ -45,7 +45,9 @@ class Journal:
             return
         try:
             writes, set_aside, draft = json.loads(self._file.read_bytes())
-            edits = {path: Edit(*(side and Entry(*side) for side in edit)) for path, edit in writes.items()}
+            edits = {
+                path: Edit(*(side and TreeEntry(*side) for side in edit)) for path, edit in writes.items()
+            }
         except (ValueError, TypeError) as error:
             raise CheckpointError(
                 f"The record of an unfinished revert is damaged. Delete {self._file} and revert again."

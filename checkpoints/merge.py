@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from checkpoints.entries import Edit, Entry
+from checkpoints.entries import Edit, TreeEntry
 from checkpoints.repository import Repository
 
 
@@ -11,7 +11,9 @@ class Conflict(Exception):
     """Both changed the same thing."""
 
 
-def apply_edit(repository: Repository, current: Entry | None, edit: Edit, *, insist: bool) -> Entry | None:
+def apply_edit(
+    repository: Repository, current: TreeEntry | None, edit: Edit, *, insist: bool
+) -> TreeEntry | None:
     """With `insist`, the edit wins where both changed the same lines or permission bits."""
     old, new = edit
     if current in (old, new):
@@ -32,7 +34,7 @@ def apply_edit(repository: Repository, current: Entry | None, edit: Edit, *, ins
         blob = _merge_lines(repository, (current.blob, old.blob, new.blob), insist)
     else:
         raise Conflict
-    return Entry(current.kind, mode, blob)
+    return TreeEntry(current.kind, mode, blob)
 
 
 def _merge_lines(repository: Repository, blobs: tuple[str, str, str], insist: bool) -> str:

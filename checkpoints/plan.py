@@ -8,7 +8,7 @@ from typing import Literal
 
 from checkpoints.authorship import History, histories, named_paths
 from checkpoints.changes import only_makes_or_removes_folder
-from checkpoints.entries import Edit, Entry, is_folder, is_uncaptured, parents
+from checkpoints.entries import Edit, TreeEntry, is_folder, is_uncaptured, parents
 from checkpoints.index import Index
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
@@ -47,7 +47,7 @@ class Planner:
         self._steps = tuple(steps)
         self._keep = frozenset(roots.canonical(posixpath.normpath(path)) for path in keep)
         self._histories = histories(repository, roots, steps)
-        self._targets: dict[str, Entry | None] = {}
+        self._targets: dict[str, TreeEntry | None] = {}
         self._actions: dict[str, Action] = {}
         self._set_aside: dict[str, str] = {}
 
@@ -111,7 +111,7 @@ class Planner:
             else:
                 history = self._histories.get(folder, History())
                 former = (edit.old for edit in history.edits if is_folder(edit.old))
-                self._targets[folder] = next(former, Entry("folder", 0o755))
+                self._targets[folder] = next(former, TreeEntry("folder", 0o755))
 
     def _spare_occupied_folders(self) -> None:
         """A folder stays while anything in it does."""
@@ -149,7 +149,7 @@ class Planner:
                 entries.setdefault(path, RevertEntry(path, "uncaptured", True))
         return tuple(entries[path] for path in sorted(entries))
 
-    def _planned(self, path: str) -> Entry | None:
+    def _planned(self, path: str) -> TreeEntry | None:
         return self._targets[path] if path in self._targets else self._now.entry(path)
 
     def _is_kept(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from checkpoints.command import GitCommand
 from checkpoints.durable import write_atomically
-from checkpoints.entries import Edit, Entry, TreeItem, from_tree, to_tree
+from checkpoints.entries import Edit, TreeEntry, TreeItem, from_tree, to_tree
 from checkpoints.errors import CheckpointError
 from checkpoints.importer import Commit
 
@@ -83,7 +83,7 @@ class Repository:
             yield Repository(GitCommand(self.git.program, folder))
 
     def link_target(self, commit: str, path: str) -> str | None:
-        result = self.git.attempt("cat-file", "blob", f"{commit}:{to_tree(path, Entry('link')).name}")
+        result = self.git.attempt("cat-file", "blob", f"{commit}:{to_tree(path, TreeEntry('link')).name}")
         return None if result.returncode else os.fsdecode(result.stdout)
 
     def store(self, content: bytes) -> str:
@@ -118,8 +118,8 @@ class Repository:
             )
         if result.returncode:
             raise self.git.failure(result.stderr)
-        old: dict[str, Entry] = {}
-        new: dict[str, Entry] = {}
+        old: dict[str, TreeEntry] = {}
+        new: dict[str, TreeEntry] = {}
         fields = os.fsdecode(result.stdout).split("\0")[:-1]
         for summary, name in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_blob, new_blob, status = summary[1:].split()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from checkpoints.entries import Entry, TreeItem, to_tree
+from checkpoints.entries import TreeEntry, TreeItem, to_tree
 from checkpoints.errors import CheckpointError
 from checkpoints.importer import importing
 from checkpoints.index import Index, IndexFile, Row
@@ -117,4 +117,4 @@ class Recorder:
 
 
 def _item(path: str, rows: Mapping[str, Row]) -> TreeItem:
-    return to_tree(path, Entry(*rows[path][:3]))
+    return to_tree(path, TreeEntry(*rows[path][:3]))

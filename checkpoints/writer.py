@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from checkpoints.entries import Edit, Entry, blob_id, is_folder
+from checkpoints.entries import Edit, TreeEntry, blob_id, is_folder
 from checkpoints.scan import GROWN_SIZE_LIMIT, read_file
 
 # Opening with O_PATH needs no right to list the folder. macOS lacks it.
@@ -95,7 +95,7 @@ class Writer:
         finally:
             _discard(folder, draft)
 
-    def _write_draft(self, folder: int, entry: Entry, owner: os.stat_result) -> None:
+    def _write_draft(self, folder: int, entry: TreeEntry, owner: os.stat_result) -> None:
         draft, content = self._intent.draft, self._read(entry.blob)
         if entry.kind == "link":
             os.symlink(content, draft, dir_fd=folder)
@@ -147,16 +147,16 @@ def _status(folder: int, name: str) -> os.stat_result | None:
     return None
 
 
-def _observe(folder: int, name: str) -> Entry | None:
+def _observe(folder: int, name: str) -> TreeEntry | None:
     if (status := _status(folder, name)) is None:
         return None
     if stat.S_ISDIR(status.st_mode):
-        return Entry("folder", stat.S_IMODE(status.st_mode))
+        return TreeEntry("folder", stat.S_IMODE(status.st_mode))
     if stat.S_ISLNK(status.st_mode):
-        return Entry("link", 0, blob_id(os.readlink(os.fsencode(name), dir_fd=folder)))
+        return TreeEntry("link", 0, blob_id(os.readlink(os.fsencode(name), dir_fd=folder)))
     if stat.S_ISREG(status.st_mode) and status.st_size <= GROWN_SIZE_LIMIT:
-        return Entry("file", stat.S_IMODE(status.st_mode), blob_id(read_file(name, folder)))
-    return Entry("special")
+        return TreeEntry("file", stat.S_IMODE(status.st_mode), blob_id(read_file(name, folder)))
+    return TreeEntry("special")
 
 
 def _chmod_folder(folder: int, name: str, mode: int) -> None:

@@ -119,7 +119,7 @@ class Request:
     """None leaves the reply free; a call is still held to its schema once it opens."""
     thinking_tokens: int | None = None
     """Caps thinking, in a conversation that has it. None is the model's default budget."""
-    warmth: float = 0.0
+    extra_temperature: float = 0.0
     """Added to the model's recommended temperature."""
     seed: int | None = None
 

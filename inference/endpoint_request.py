@@ -8,7 +8,7 @@ from typing import Any
 from inference.conversation import Request, RequiredCall, Schema, ToolResult, ToolSpec, Turn, UserTurn
 
 BYTES_PER_TOKEN = 3.5
-# A server does not tell its model's temperature, so warmth is added to llama-server's default.
+# A server does not tell its model's temperature, so the extra is added to llama-server's default.
 ASSUMED_TEMPERATURE = 0.8
 
 
@@ -45,8 +45,8 @@ def request_body(
         body["chat_template_kwargs"] = {"enable_thinking": thinking}
     if request.thinking_tokens is not None:
         body["reasoning_budget_tokens"] = request.thinking_tokens
-    if request.warmth:
-        body["temperature"] = ASSUMED_TEMPERATURE + request.warmth
+    if request.extra_temperature:
+        body["temperature"] = ASSUMED_TEMPERATURE + request.extra_temperature
     if request.seed is not None:
         body["seed"] = request.seed
     return body

@@ -30,10 +30,12 @@ class Sampling:
 
 
 class Sampler:
-    def __init__(self, settings: Sampling, banned: Sequence[int], warmth: float, seed: int | None) -> None:
+    def __init__(
+        self, settings: Sampling, banned: Sequence[int], extra_temperature: float, seed: int | None
+    ) -> None:
         self._settings = settings
         self._banned = np.asarray(banned, dtype=np.intp)
-        self._temperature = settings.temp + warmth
+        self._temperature = settings.temp + extra_temperature
         self._random = np.random.default_rng(None if seed is None else seed % 2**64)
 
     def pick(self, logits: Logits, written: Sequence[int], constraint: Constraint | None) -> int:

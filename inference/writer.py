@@ -54,7 +54,7 @@ class ReplyWriter:
         self._form = form = request.form
         self._limit = limit
         sampling = language.card.thinking if thinking else language.card.direct
-        self._sampler = Sampler(sampling, language.framing.banned, request.warmth, request.seed)
+        self._sampler = Sampler(sampling, language.framing.banned, request.extra_temperature, request.seed)
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
         if isinstance(form, RequiredCall):

@@ -36,7 +36,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Source):
+class CatalogueEntry(Source):
     summary: str
     download_bytes: int
     footprint: Footprint
@@ -53,8 +53,8 @@ _APODEX = Footprint(0, kv_per_token=20_480, recurrent_state=65_863_680, layers=4
 _QWEN = Footprint(0, kv_per_token=32_768, recurrent_state=52_690_944, layers=32, trained_window=262_144)
 
 
-def _apodex(name: str, quantisation: str, size: int, summary: str) -> Entry:
-    return Entry(
+def _apodex(name: str, quantisation: str, size: int, summary: str) -> CatalogueEntry:
+    return CatalogueEntry(
         name,
         "bartowski/apodex_Apodex-1.1-mini-GGUF",
         f"apodex_Apodex-1.1-mini-{quantisation}.gguf",
@@ -64,8 +64,8 @@ def _apodex(name: str, quantisation: str, size: int, summary: str) -> Entry:
     )
 
 
-def _qwen(parameters: str, revision: str, size: int, summary: str) -> Entry:
-    return Entry(
+def _qwen(parameters: str, revision: str, size: int, summary: str) -> CatalogueEntry:
+    return CatalogueEntry(
         f"qwen3.5-{parameters.lower()}",
         f"unsloth/Qwen3.5-{parameters}-GGUF",
         f"Qwen3.5-{parameters}-Q4_K_M.gguf",
@@ -81,7 +81,7 @@ TEST_MODEL = "smollm2-135m"
 # The most capable first.
 CATALOGUE = (
     _apodex("apodex-1.1-mini", "Q4_K_M", 21_860_000_000, "Apodex, a community Q4_K_M"),
-    Entry(
+    CatalogueEntry(
         "apodex-1.1-mini-gptq-int4",
         "apodex/Apodex-1.1-mini-GPTQ-Int4",
         build_share=0.9,
@@ -101,7 +101,7 @@ CATALOGUE = (
     _qwen(
         "4B", "e87f176479d0855a907a41277aca2f8ee7a09523", 2_740_937_888, "Apodex's family, for 8 GB of memory"
     ),
-    Entry(
+    CatalogueEntry(
         "smollm3-3b",
         "HuggingFaceTB/SmolLM3-3B",
         precision="Q4_0",
@@ -110,7 +110,7 @@ CATALOGUE = (
         download_bytes=6_170_000_000,
         footprint=Footprint(2_020_000_000, 73_728, 0, layers=36, trained_window=65_536, working=400_000_000),
     ),
-    Entry(
+    CatalogueEntry(
         TEST_MODEL,
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         build_share=0.55,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from quant.catalogue import CATALOGUE, TEST_MODEL, Entry
+from quant.catalogue import CATALOGUE, TEST_MODEL, CatalogueEntry
 from quant.disk import free_disk
 from quant.errors import ModelError
 from quant.footprint import Footprint, read_footprint
@@ -86,7 +86,9 @@ def _suitable(store: ModelStore, memory: Memory) -> StoredModel | None:
         return None
 
 
-def _candidates(store: ModelStore, now: Memory, idle: Memory, say: Callable[[str], None]) -> Iterator[Entry]:
+def _candidates(
+    store: ModelStore, now: Memory, idle: Memory, say: Callable[[str], None]
+) -> Iterator[CatalogueEntry]:
     """The entries that fit, the best first, but an unfinished download before all."""
     begun = {each.name: each.size_bytes for each in store.leftovers() if each.unfinished}
     for entry in sorted(CATALOGUE, key=lambda entry: entry.name not in begun):

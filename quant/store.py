@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quant import importing
-from quant.catalogue import CATALOGUE, CHECKPOINT_SUFFIXES, Entry, Precision, find_source
+from quant.catalogue import CATALOGUE, CHECKPOINT_SUFFIXES, CatalogueEntry, Precision, find_source
 from quant.digest import sha256_of
 from quant.disk import bytes_in
 from quant.errors import ModelError
@@ -77,7 +77,7 @@ class ModelStore:
 
         def is_it(manifest: Manifest) -> bool:
             # An entry's name stands for the model, which may have been imported.
-            if manifest.source == str(source) or (isinstance(source, Entry) and name == source.name):
+            if manifest.source == str(source) or (isinstance(source, CatalogueEntry) and name == source.name):
                 return True
             raise _taken(name)
 

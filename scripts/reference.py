@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from apodex_cli.main import agent, subcommands
+from apodex_cli.cli.main import agent, subcommands
 
 _WIDTH = 110
 _OPENING = """\

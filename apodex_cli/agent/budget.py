@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from apodex_cli.status import Status, Stop
+from apodex_cli.session.status import Status, Stop
 from inference.conversation import Usage
 
 

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.coach import Coach
-from apodex_cli.agent.conversation.compaction import Compactor
-from apodex_cli.agent.conversation.dialogue import Dialogue
+from apodex_cli.agent.compaction import Compactor
+from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.session.events import Called, Observed
+from apodex_cli.strategies.guided.coach import Coach
+from apodex_cli.tools.registry import run_call
 from apodex_cli.tools.tool import Observation, Tool
-from apodex_cli.tools.toolbox import run_call
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 from inference.conversation import ToolCall
 
 
 @dataclass(frozen=True)
 class Loop:
     dialogue: Dialogue
-    bench: Workbench
+    workspace: Workspace
     tools: Sequence[type[Tool]]
     coach: Coach
     budget: Budget
@@ -39,14 +39,14 @@ class Loop:
                 return "" if reply.calls else reply.text
 
     async def _act(self, call: ToolCall) -> Observation:
-        async with self.bench.floor:
+        async with self.workspace.tool_lock:
             return await self._run(call)
 
     async def _run(self, call: ToolCall) -> Observation:
         log = self.dialogue.log
         log.append(Called(call_id=call.id, name=call.name, arguments=dict(call.arguments)))
         observation = await self.coach.objection(call) or await run_call(
-            self.bench, self.tools, call, self.dialogue.room
+            self.workspace, self.tools, call, self.dialogue.char_budget
         )
         self.coach.ran(call, observation)
         log.append(

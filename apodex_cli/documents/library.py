@@ -10,7 +10,7 @@ from apodex_cli.documents.document import Document
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.passages import Passage
 from apodex_cli.documents.reader import Reader
-from apodex_cli.jail_paths import short_name
+from apodex_cli.session.jail_paths import short_name
 from sandbox.errors import FileError
 from sandbox.jail import Jail
 from sandbox.plan import Access
@@ -21,7 +21,7 @@ _STAT = r"xargs -0 stat -L --printf '%f %d:%i %s %.9Y/%.9Z %n\0' -- 2>/dev/null"
 
 
 @dataclass(frozen=True)
-class Entry:
+class DocumentFile:
     path: str
     size: int
     stamp: str
@@ -41,18 +41,18 @@ class Library:
         self._reader = reader
         self._index = index
 
-    async def entries(self, paths: Sequence[str]) -> list[Entry]:
+    async def entries(self, paths: Sequence[str]) -> list[DocumentFile]:
         """Those that the model's jail shows now, which no hidden file is. One file counts once."""
         if not paths:
             return []
         parts: list[str] = []
         command = f"printf '%s\\0' {shlex.join(paths)} | {_STAT}"
         await self._jail.run(command, timeout=60, access=Access(read_only=True), on_output=parts.append)
-        found: dict[str, Entry] = {}
+        found: dict[str, DocumentFile] = {}
         for record in "".join(parts).split("\0")[:-1]:
             mode, identity, size, times, path = record.split(" ", 4)
             if stat.S_ISREG(int(mode, 16)):
-                found.setdefault(identity, Entry(path, int(size), f"{identity} {size} {times}"))
+                found.setdefault(identity, DocumentFile(path, int(size), f"{identity} {size} {times}"))
         return list(found.values())
 
     async def open(self, path: str) -> Document:
@@ -67,18 +67,20 @@ class Library:
             raise FileError(f"{path} {parsed}")
         return parsed
 
-    async def parsed(self, entries: Sequence[Entry], seconds: float) -> dict[str, Document | str]:
+    async def parsed(self, entries: Sequence[DocumentFile], seconds: float) -> dict[str, Document | str]:
         """As many as the time allows: the document, or why there is none."""
         return {path: self._index.get(path) for path in await self._refresh(entries, seconds)}
 
-    async def search(self, question: str, entries: Sequence[Entry], most: int, seconds: float) -> Findings:
+    async def search(
+        self, question: str, entries: Sequence[DocumentFile], most: int, seconds: float
+    ) -> Findings:
         paths, known = await self._refresh(entries, seconds), self._index.gaps()
         gaps = [f"{short_name(path)} {known[path]}" for path in paths if path in known]
         if waiting := len(entries) - len(paths):
             gaps.insert(0, f"{waiting} of {len(entries)} files are not indexed yet. Search again for them.")
         return Findings(self._index.search(question, paths, most), gaps)
 
-    async def _refresh(self, entries: Sequence[Entry], seconds: float) -> list[str]:
+    async def _refresh(self, entries: Sequence[DocumentFile], seconds: float) -> list[str]:
         """The paths that are up to date. No batch starts after the time is up."""
         deadline, stamps = time.monotonic() + seconds, self._index.stamps()
         stale = [entry for entry in entries if stamps.get(entry.path) != entry.stamp]
@@ -92,7 +94,7 @@ class Library:
         return [entry.path for entry in entries if entry not in waiting]
 
 
-def _batch(entries: Sequence[Entry]) -> list[Entry]:
+def _batch(entries: Sequence[DocumentFile]) -> list[DocumentFile]:
     batch, size = [], 0
     for entry in entries[:_BATCH_FILES]:
         batch.append(entry)

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from apodex_cli.documents import kinds, views
 from apodex_cli.documents.document import Document
-from apodex_cli.documents.library import Entry, Library
-from apodex_cli.jail_paths import short_name
+from apodex_cli.documents.library import DocumentFile, Library
+from apodex_cli.session.jail_paths import short_name
 
 _OUTLINED = 12
 _LEAST_SHARE = 500
@@ -24,7 +24,11 @@ class Preview:
 
 
 async def preview(
-    library: Library, entries: Sequence[Entry], material: Sequence[Entry], task: str, room: int
+    library: Library,
+    entries: Sequence[DocumentFile],
+    material: Sequence[DocumentFile],
+    task: str,
+    char_budget: int,
 ) -> Preview:
     """Of the documents that the task names, and of the user's material. With no room, only their titles."""
     task = unicodedata.normalize("NFC", task)
@@ -34,7 +38,7 @@ async def preview(
         return Preview()
     parsed = await library.parsed(subjects[:_OUTLINED], _SECONDS)
     outlines, whole = {}, set()
-    share = room // max(len(parsed), 1)
+    share = char_budget // max(len(parsed), 1)
     for entry in subjects[:_OUTLINED]:
         name, document = short_name(entry.path), parsed.get(entry.path, "is not read yet.")
         if not isinstance(document, Document):
@@ -55,7 +59,7 @@ async def preview(
     unseen = [
         each for each in named or subjects if each not in whole and kinds.suffix(each.path) not in tables
     ]
-    if not unseen or (left := room - sum(map(len, texts))) < _LEAST_SHARE:
+    if not unseen or (left := char_budget - sum(map(len, texts))) < _LEAST_SHARE:
         return Preview(texts)
     for entry in named:
         task = task.replace(_name(entry), " ")
@@ -63,10 +67,10 @@ async def preview(
     return Preview(texts, views.hits(findings, left) if findings.passages else "")
 
 
-def _name(entry: Entry) -> str:
+def _name(entry: DocumentFile) -> str:
     return unicodedata.normalize("NFC", PurePosixPath(entry.path).name)
 
 
-def _named(entry: Entry, task: str, before: str = r"(?<![\w.-])") -> bool:
+def _named(entry: DocumentFile, task: str, before: str = r"(?<![\w.-])") -> bool:
     name = _name(entry)
     return name in task and bool(re.search(rf"{before}{re.escape(name)}(?!\w)", task))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from apodex_cli.documents.document import Document
 from apodex_cli.documents.library import Findings
-from apodex_cli.jail_paths import short_name
+from apodex_cli.session.jail_paths import short_name
 
 PAGE_LINES = 250
 _SMALL_TABLE_LINES = 60
@@ -20,13 +20,13 @@ class View:
     whole: bool
 
 
-def opening(name: str, document: Document, room: int) -> View:
+def opening(name: str, document: Document, char_budget: int) -> View:
     """The first page. Of a large table, its shape and first rows."""
     size = sum(len(line) + 1 for line in document.lines) + len(title(name, document)) + _FOOTER
-    if not document.tabular or (size <= room and len(document.lines) <= _SMALL_TABLE_LINES):
-        return page(name, document, room, 1, None)
+    if not document.tabular or (size <= char_budget and len(document.lines) <= _SMALL_TABLE_LINES):
+        return page(name, document, char_budget, 1, None)
     shown, spans = [title(name, document)], document.spans()
-    share = (room - len(shown[0])) // len(spans) - _FOOTER
+    share = (char_budget - len(shown[0])) // len(spans) - _FOOTER
     for _, span in spans:
         first = document.lines[span.start : min(span.stop, span.start + _FIRST_LINES)]
         # A row of totals at the end would otherwise be summed with the rest.
@@ -35,20 +35,20 @@ def opening(name: str, document: Document, room: int) -> View:
         if len(lines) < len(span):
             lines.append(f"[More rows from start_line={span.start + len(lines) + 1}.{last}]")
         shown.append("\n".join(lines))
-    kept = fitting(shown, room - _FOOTER) or shown[:1]
+    kept = fitting(shown, char_budget - _FOOTER) or shown[:1]
     if len(kept) < len(shown):
         kept.append(f"[More from start_line={spans[len(kept) - 1][1].start + 1}.]")
     return View("\n".join([*kept, "[These are only the first rows. Run code to compute from all.]"]), False)
 
 
-def page(name: str, document: Document, room: int, start: int, end: int | None) -> View:
+def page(name: str, document: Document, char_budget: int, start: int, end: int | None) -> View:
     total, above = len(document.lines), [title(name, document)]
     section = next((each for each, span in document.spans() if start - 1 in span[1:]), None)
     if section:
         above += filter(
-            None, [section.place and f"[{section.place}, continued]", section.header[: room // 4]]
+            None, [section.place and f"[{section.place}, continued]", section.header[: char_budget // 4]]
         )
-    left = room - sum(len(line) + 1 for line in above) - _FOOTER
+    left = char_budget - sum(len(line) + 1 for line in above) - _FOOTER
     wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + PAGE_LINES]
     shown = fitting(wanted, left) or [f"{line[: max(left, _FOOTER)]} [cut]" for line in wanted[:1]]
     last = start + len(shown) - 1
@@ -64,7 +64,7 @@ def title(name: str, document: Document) -> str:
     return f"[{name}: {'; '.join(filter(None, (document.summary, document.flaw)))}]"
 
 
-def hits(findings: Findings, room: int) -> str:
+def hits(findings: Findings, char_budget: int) -> str:
     gaps = [f"[{gap}]" for gap in findings.gaps[:_GAPS]]
     if more := len(findings.gaps[_GAPS:]):
         gaps.append(f"[{more} more files could not be searched whole.]")
@@ -73,15 +73,15 @@ def hits(findings: Findings, room: int) -> str:
         where = ", ".join(filter(None, (short_name(passage.path), passage.place)))
         header = f"{passage.header}\n" if passage.header and passage.header not in passage.text else ""
         texts.append(f"[{where}, start_line={passage.line}]\n{header}{passage.text}\n")
-    left = max(room - sum(map(len, gaps)), room // 2)
+    left = max(char_budget - sum(map(len, gaps)), char_budget // 2)
     shown = fitting(texts, left) or [text[:left] for text in texts[:1]]
     return "\n".join([*(shown or ["No passage matches. Try other words."]), *gaps]).rstrip()
 
 
-def fitting(lines: Iterable[str], room: int) -> list[str]:
+def fitting(lines: Iterable[str], char_budget: int) -> list[str]:
     kept = []
     for line in lines:
-        if (room := room - len(line) - 1) < 0:
+        if (char_budget := char_budget - len(line) - 1) < 0:
             break
         kept.append(line)
     return kept

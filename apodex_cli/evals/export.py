@@ -4,7 +4,7 @@ import re
 
 from apodex_cli.evals.records import RunFolder, Trial
 from apodex_cli.evals.suite import load
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 
 
 def answers(folder: RunFolder, repeat: int) -> list[dict[str, object]]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from apodex_cli import settings
+from apodex_cli.app import settings
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.records import Configuration, RunFolder, Trial
 from apodex_cli.evals.suite import matching
 from apodex_cli.evals.trial import SEED_STRIDE, SEEDS
-from apodex_cli.settings import Settings
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 
 _FIXED = {"yes": True, "check": [], "require": []}
 

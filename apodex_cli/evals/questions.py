@@ -14,7 +14,7 @@ from apodex_cli.evals.judges.answers import EXTERNAL, METHODS, AnswerJudge
 from apodex_cli.evals.reading import first_fault, read_text
 from apodex_cli.evals.scene import Scene
 from apodex_cli.evals.task import Task
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 
 
 class _Row(BaseModel):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from apodex_cli.status import UsageError
-from apodex_cli.text import decode
+from apodex_cli.documents.text import decode
+from apodex_cli.session.status import UsageError
 
 _LARGEST = 256 << 20
 

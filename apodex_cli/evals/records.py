@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.suite import Source
-from apodex_cli.locks import opened_folder, try_lock
-from apodex_cli.settings import Settings
-from apodex_cli.status import Status, UsageError
+from apodex_cli.session.locks import opened_folder, try_lock
+from apodex_cli.session.status import Status, UsageError
 from inference.conversation import Usage
 from sandbox.throwaway import remove_tree
 

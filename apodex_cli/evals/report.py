@@ -7,7 +7,7 @@ from typing import Any
 
 from apodex_cli.evals.intervals import Estimate, bootstrap, sign_test, wilson
 from apodex_cli.evals.records import Result, RunFolder, Trial
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
+from apodex_cli.app.model import WAITING, open_model
 from apodex_cli.evals.orders import Order, first_failures, users_settings
 from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder, Trial
 from apodex_cli.evals.stage import discard_abandoned
 from apodex_cli.evals.suite import Suite, load, matching
 from apodex_cli.evals.task import Task
 from apodex_cli.evals.trial import Examiner, needs_model
-from apodex_cli.model import WAITING, open_model
-from apodex_cli.status import Status, Stop, UsageError
+from apodex_cli.session.status import Status, Stop, UsageError
 from inference.conversation import Model
 from inference.state_cache import forget_sessions
 from quant.progress import Progress

@@ -14,13 +14,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from apodex_cli import folders
+from apodex_cli.app.jailing import furnished, open_jail
+from apodex_cli.app.launch import Invocation
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.scene import Scene
-from apodex_cli.jailing import furnished, open_jail
-from apodex_cli.launch import Invocation
-from apodex_cli.locks import opened_folder, try_lock
-from apodex_cli.settings import Settings
-from apodex_cli.status import Status, Stop
+from apodex_cli.session import folders
+from apodex_cli.session.locks import opened_folder, try_lock
+from apodex_cli.session.status import Status, Stop
 from sandbox.errors import JailError
 from sandbox.plan import PRIVATE, Bind, Layout
 from sandbox.repository import find_repository

@@ -11,7 +11,7 @@ from apodex_cli.evals.benchmarks import BENCHMARKS, QUESTION_FILE, Benchmark
 from apodex_cli.evals.judges.answers import METHODS
 from apodex_cli.evals.questions import read_questions
 from apodex_cli.evals.task import Task
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from sandbox.hostpaths import real
 from sandbox.repository import find_repository
 

@@ -9,21 +9,21 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from apodex_cli.agent.appraisal import appraise
-from apodex_cli.controller import Controller, Front
+from apodex_cli.app.controller import Controller, Front
+from apodex_cli.app.jailing import open_jail
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals import atif
 from apodex_cli.evals.judges.answers import METHODS
 from apodex_cli.evals.judges.verdict import JudgeError, Submission
 from apodex_cli.evals.records import Result, write_json
 from apodex_cli.evals.stage import Stage, staged
 from apodex_cli.evals.task import Task
-from apodex_cli.failures import as_stop
-from apodex_cli.jailing import open_jail
 from apodex_cli.session.events import Replied, Rewound
+from apodex_cli.session.failures import as_stop
 from apodex_cli.session.log import Log, LogFile
-from apodex_cli.settings import Settings
-from apodex_cli.status import Status, Stop
-from apodex_cli.tools.workbench import Proposal
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.workspace import Proposal
+from apodex_cli.verify.process_review import appraise
 from inference.conversation import Model
 
 # Attempts take the seeds that follow a task's own, so repeats have to lie far apart.

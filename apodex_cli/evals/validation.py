@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
+from apodex_cli.app.jailing import open_jail
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.judges.script import Script, copy_script
 from apodex_cli.evals.judges.verdict import JudgeError, Submission, Verdict
 from apodex_cli.evals.stage import Stage, discard_abandoned, staged
 from apodex_cli.evals.suite import Source, load
 from apodex_cli.evals.task import Task
 from apodex_cli.evals.trial import failing_checks
-from apodex_cli.jailing import open_jail
-from apodex_cli.settings import Settings
-from apodex_cli.status import Stop
+from apodex_cli.session.status import Stop
 from sandbox.errors import JailError
 from sandbox.plan import Bind
 

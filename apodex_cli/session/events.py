@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from apodex_cli.session.records import Card, Claim, Score
-from apodex_cli.status import Status, Stop
+from apodex_cli.session.status import Status, Stop
 from checkpoints.steps import Step
 from inference.conversation import Delta, Reply, Tokens, ToolCall, Usage
 

@@ -6,11 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from apodex_cli import folders
-from apodex_cli.session import history
+from apodex_cli.session import folders, history
 from apodex_cli.session.events import MAIN, Event, Named, Opened, Started, Task
 from apodex_cli.session.log import read_events
-from apodex_cli.status import Stop, UsageError
+from apodex_cli.session.status import Stop, UsageError
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequen
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
-from apodex_cli import folders
-from apodex_cli.session import history
+from apodex_cli.session import folders, history
 from apodex_cli.session.events import MAIN, StepKind, Stepped, Stepping
 from apodex_cli.session.log import Log
 from apodex_cli.session.versions import Versions

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from apodex_cli.locks import try_lock
 from apodex_cli.session import history
 from apodex_cli.session.events import FORMAT_VERSION, MAIN, Elsewhere, Event, Live, Logged, Stepping
-from apodex_cli.status import Status, Stop
+from apodex_cli.session.locks import try_lock
+from apodex_cli.session.status import Status, Stop
 from inference.conversation import Delta
 
 Listener = Callable[[Event | Live], None]

@@ -7,8 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from apodex_cli import folders
-from apodex_cli.session import history, index
+from apodex_cli.session import folders, history, index
 from apodex_cli.session.log import InUse, hold
 from checkpoints.retention import drop_sessions, store_size
 from sandbox.throwaway import remove_tree

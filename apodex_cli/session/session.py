@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from apodex_cli import folders
-from apodex_cli.session import history, index
+from apodex_cli.session import folders, history, index
 from apodex_cli.session.events import Opened, Started
 from apodex_cli.session.ledger import Ledger, open_checkpoints
 from apodex_cli.session.log import Listener, Log, LogFile
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from sandbox.throwaway import remove_tree
 
 

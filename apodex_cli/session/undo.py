@@ -6,7 +6,7 @@ from typing import Literal
 
 from apodex_cli.session import history
 from apodex_cli.session.events import MAIN, Committed, Event, Message, Replied, Rewound, Stepped, Task
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from checkpoints.store import Checkpoints
 
 Extent = Literal["task", "step", "only", "to", "undo"]

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from apodex_cli.jail_paths import short_name
 from apodex_cli.session.events import Stepped
+from apodex_cli.session.jail_paths import short_name
 from checkpoints.authorship import histories
 from checkpoints.command import GitCommand, find_git
-from checkpoints.entries import Edit, Entry, is_folder, is_uncaptured
+from checkpoints.entries import Edit, TreeEntry, is_folder, is_uncaptured
 from checkpoints.errors import explained
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
@@ -56,7 +56,7 @@ class Versions:
                 if path in instead:
                     given = instead[path]
                     mode = next((side.mode for side in reversed(history.edits[-1]) if side), 0)
-                    state = current = None if given is None else Entry("file", mode, scratch.store(given))
+                    state = current = None if given is None else TreeEntry("file", mode, scratch.store(given))
                 for edit in reversed(history.edits):
                     state = _undo(scratch, state, edit)
                 if not (is_uncaptured(state) or is_uncaptured(current) or (state and state.kind == "link")):
@@ -72,13 +72,13 @@ class Versions:
                 ]
         return [revision for revision in revisions if revision.old != revision.new]
 
-    def _current(self, path: str, steps: Sequence[Stepped]) -> Entry | None:
+    def _current(self, path: str, steps: Sequence[Stepped]) -> TreeEntry | None:
         difference = self._repository.difference
         last = next(step for step in reversed(steps) if path in difference(step.before, step.after))
         return (difference(last.after, self._now).get(path) or difference(last.before, last.after)[path]).new
 
 
-def _undo(repository: Repository, state: Entry | None, edit: Edit) -> Entry | None:
+def _undo(repository: Repository, state: TreeEntry | None, edit: Edit) -> TreeEntry | None:
     """Lines that the user has since rewritten are the user's. An edit of theirs beside them is not that."""
     back = Edit(edit.new, edit.old)
     with suppress(Conflict):

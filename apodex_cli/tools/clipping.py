@@ -3,16 +3,16 @@
 from sandbox.jail import CommandResult
 
 
-def clip(text: str, room: int) -> str:
+def clip(text: str, char_budget: int) -> str:
     """Keeps the start and, because errors come last, more of the end."""
-    if len(text) <= room:
+    if len(text) <= char_budget:
         return text
-    head, tail = room // 3, room - room // 3
-    return f"{text[:head]}\n[... {len(text) - room} characters omitted ...]\n{text[-tail:]}"
+    head, tail = char_budget // 3, char_budget - char_budget // 3
+    return f"{text[:head]}\n[... {len(text) - char_budget} characters omitted ...]\n{text[-tail:]}"
 
 
-def describe(result: CommandResult, timeout: float, room: int) -> str:
-    output = clip(result.output.rstrip(), room)
+def describe(result: CommandResult, timeout: float, char_budget: int) -> str:
+    output = clip(result.output.rstrip(), char_budget)
     if result.note:
         output = f"{output}\n[{result.note}]".lstrip()
     if result.timed_out:

@@ -2,11 +2,11 @@
 
 import re
 
-from apodex_cli.text import Decoded, decode
+from apodex_cli.documents.text import Decoded, decode
 from apodex_cli.tools.files import TextFile, open_text, save_text, stale, syntax_warning
 from apodex_cli.tools.splice import splice
 from apodex_cli.tools.tool import Observation, Tool, ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import MissingFile
 
 # A comment or an ellipsis that stands in for content which the model did not write out.
@@ -26,20 +26,20 @@ class CreateFile(Tool):
     path: str
     content: str
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
         try:
-            file = await open_text(bench, self.path)
+            file = await open_text(workspace, self.path)
         except MissingFile:
-            file = TextFile(await bench.jail.resolve(self.path), None, Decoded(""))
+            file = TextFile(await workspace.jail.resolve(self.path), None, Decoded(""))
         if file.text:
-            self._refuse_blind_overwrite(bench, file)
+            self._refuse_blind_overwrite(workspace, file)
         text = splice(file.text, 0, len(file.text), self.content) if file.text else self.content
-        bench.seen.wrote(file.path, None, await save_text(bench, file, text))
+        workspace.seen.wrote(file.path, None, await save_text(workspace, file, text))
         warning = syntax_warning(file, text)
         return Observation(f"Wrote {file.name}.{warning}", ok=not warning)
 
-    def _refuse_blind_overwrite(self, bench: Workbench, file: TextFile) -> None:
-        sight = bench.seen.files.get(file.path)
+    def _refuse_blind_overwrite(self, workspace: Workspace, file: TextFile) -> None:
+        sight = workspace.seen.files.get(file.path)
         if not sight or sight.unread:
             raise ToolError(
                 f"{file.name} exists, and you have not read all of it. Read it, or edit a part of it."

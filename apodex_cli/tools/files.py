@@ -1,20 +1,19 @@
 """Text files as the file tools open and save them."""
 
 import difflib
-import re
 from dataclasses import dataclass
 
-from apodex_cli.jail_paths import short_name
-from apodex_cli.text import Decoded, decode
+from apodex_cli.code.syntax import syntax_error
+from apodex_cli.documents.lines import bare_lines
+from apodex_cli.documents.text import Decoded, decode
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.clipping import clip
-from apodex_cli.tools.syntax import syntax_error
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import StaleFile
 
 LARGEST_FILE = 16 << 20
 _STALE_DIFF = 1500
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -33,28 +32,19 @@ class TextFile:
         return short_name(self.path)
 
 
-def split_lines(text: str) -> list[str]:
-    """With their endings. Unlike `str.splitlines`, a form feed or U+2028 does not end a line."""
-    return _LINE.findall(text)
-
-
-def bare_lines(text: str) -> list[str]:
-    return [line.rstrip("\r\n") for line in split_lines(text)]
-
-
 def unified_diff(name: str, before: str, after: str) -> str:
     name = name.replace("\n", "\\n")
     return "\n".join(difflib.unified_diff(bare_lines(before), bare_lines(after), name, name, lineterm=""))
 
 
-async def open_text(bench: Workbench, path: str) -> TextFile:
-    file = await bench.jail.read(path, limit=LARGEST_FILE)
+async def open_text(workspace: Workspace, path: str) -> TextFile:
+    file = await workspace.jail.read(path, limit=LARGEST_FILE)
     if not (decoded := decode(file.data)):
         raise ToolError(f"{path} is not a text file. Use bash to work with it.")
     return TextFile(file.path, file.data, decoded)
 
 
-async def save_text(bench: Workbench, file: TextFile, text: str) -> bytes:
+async def save_text(workspace: Workspace, file: TextFile, text: str) -> bytes:
     try:
         data = file.decoded.encode(text)
     except UnicodeEncodeError as error:
@@ -66,9 +56,11 @@ async def save_text(bench: Workbench, file: TextFile, text: str) -> bytes:
     if data == file.data and not file.path.startswith("/outputs/"):
         raise ToolError(f"That would leave {file.name} exactly as it is. Make a real change.")
     try:
-        await bench.write(file.path, data, expected=file.data, diff=unified_diff(file.name, file.text, text))
+        await workspace.write(
+            file.path, data, expected=file.data, diff=unified_diff(file.name, file.text, text)
+        )
     except StaleFile:
-        raise stale(await open_text(bench, file.path), file.text) from None
+        raise stale(await open_text(workspace, file.path), file.text) from None
     return data
 
 

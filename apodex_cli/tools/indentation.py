@@ -3,11 +3,8 @@
 from difflib import SequenceMatcher
 from itertools import pairwise
 
+from apodex_cli.documents.lines import indent_of
 from apodex_cli.tools.splice import twins
-
-
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def reindent(real: list[str], quoted: list[str], new: list[str]) -> list[str]:

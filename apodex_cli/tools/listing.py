@@ -1,6 +1,6 @@
 """Lists a project's files, as git would, whether or not it is a repository."""
 
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 SMALL_PROJECT = 40
 """Up to this many files are simply listed to the model."""
@@ -13,6 +13,6 @@ _LIST = (
 )
 
 
-async def project_files(bench: Workbench) -> list[str]:
+async def project_files(workspace: Workspace) -> list[str]:
     """Shallowest first."""
-    return sorted(set(await bench.records(_LIST)), key=lambda name: (name.count("/"), name))
+    return sorted(set(await workspace.records(_LIST)), key=lambda name: (name.count("/"), name))

@@ -4,13 +4,14 @@ import difflib
 import re
 from itertools import accumulate
 
+from apodex_cli.code.syntax import syntax_error
+from apodex_cli.documents.lines import bare_lines, indent_of, split_lines
 from apodex_cli.tools.clipping import clip
-from apodex_cli.tools.files import TextFile, bare_lines, open_text, save_text, split_lines, syntax_warning
-from apodex_cli.tools.indentation import indent_of, reindent
+from apodex_cli.tools.files import TextFile, open_text, save_text, syntax_warning
+from apodex_cli.tools.indentation import reindent
 from apodex_cli.tools.splice import splice
-from apodex_cli.tools.syntax import syntax_error
 from apodex_cli.tools.tool import Observation, Tool, ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 _BREAK = re.compile(r"\r\n|\n|\r")
 
@@ -23,13 +24,13 @@ class StrReplace(Tool):
     old_str: str
     new_str: str
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
-        file = await open_text(bench, self.path)
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
+        file = await open_text(workspace, self.path)
         try:
             text = replaced(file, self.old_str, self.new_str)
         except ToolError as error:
-            raise ToolError(clip(str(error), room)) from None
-        bench.seen.wrote(file.path, file.data, await save_text(bench, file, text))
+            raise ToolError(clip(str(error), char_budget)) from None
+        workspace.seen.wrote(file.path, file.data, await save_text(workspace, file, text))
         warning = syntax_warning(file, text)
         return Observation(f"Edited {file.name}.{warning}", ok=not warning)
 

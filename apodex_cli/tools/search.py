@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 
 from apodex_cli.tools.tool import Observation, Tool, ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 _PER_FILE = 4
 _MOST_LINES = 40
@@ -21,12 +21,12 @@ class SearchCode(Tool):
     pattern: str
     path: str | None = None
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
         where = shlex.quote((self.path or ".").removeprefix("/workspace").lstrip("/") or ".")
         # As in most editors, a pattern in lower case matches any case.
         match = f"{'-i' if self.pattern.islower() else ''} -P -e {shlex.quote(self.pattern)}"
-        lines = await _records(bench, f"{_GREP} -n {match} -- {where}", "\n")
-        names = await _records(bench, f"{_GREP} -l '' -- {where} | grep -z {match}", "\0")
+        lines = await _records(workspace, f"{_GREP} -n {match} -- {where}", "\n")
+        names = await _records(workspace, f"{_GREP} -l '' -- {where} | grep -z {match}", "\0")
         if errors := [line for line in lines if "\0" not in line]:
             raise ToolError(errors[0])
         hits = [line.split("\0", 2) for line in lines]
@@ -37,7 +37,7 @@ class SearchCode(Tool):
             if taken[name] <= _PER_FILE:
                 shown.append(f"{name}:{number}: {text.strip()[:_LINE_WIDTH]}")
         shown = shown[:_MOST_LINES]
-        while sum(map(len, shown)) > room:
+        while sum(map(len, shown)) > char_budget:
             shown.pop()
         if len(shown) < len(names) + len(hits):
             total = f"{len(names)} names and {len(hits)} lines in {len(counts)} files"
@@ -45,5 +45,5 @@ class SearchCode(Tool):
         return Observation("\n".join(shown) or "No match.")
 
 
-async def _records(bench: Workbench, command: str, end: str) -> list[str]:
-    return await bench.records(f"{command} | head -c {_MOST_BYTES}", end)
+async def _records(workspace: Workspace, command: str, end: str) -> list[str]:
+    return await workspace.records(f"{command} | head -c {_MOST_BYTES}", end)

@@ -4,7 +4,7 @@ from apodex_cli.documents.views import hits
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import shelf
 from apodex_cli.tools.tool import Observation, Tool
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 _MOST_HITS = 5
 
@@ -15,7 +15,7 @@ class SearchDocuments(Tool):
 
     query: str
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
-        entries = (await shelf(bench, await project_files(bench))).entries
-        findings = await bench.library.search(self.query, entries, _MOST_HITS, bench.command_timeout)
-        return Observation(hits(findings, room))
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
+        entries = (await shelf(workspace, await project_files(workspace))).entries
+        findings = await workspace.library.search(self.query, entries, _MOST_HITS, workspace.command_timeout)
+        return Observation(hits(findings, char_budget))

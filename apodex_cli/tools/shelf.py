@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from apodex_cli.documents import kinds
-from apodex_cli.documents.library import Entry
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.documents.library import DocumentFile
+from apodex_cli.tools.workspace import Workspace
 
 _INPUTS = (
     r"find /inputs -mindepth 1 \( -path '/inputs/*/.*' -o -name node_modules \) -prune"
@@ -20,9 +20,9 @@ _SHORT_TEXT = 6000
 class Shelf:
     inputs: list[str]
     """Every file under /inputs, whether or not it is a document."""
-    entries: list[Entry]
+    entries: list[DocumentFile]
     """All that a search covers, inputs first."""
-    material: list[Entry]
+    material: list[DocumentFile]
     """What the user has come about: the inputs, and a workspace that holds little but documents."""
 
     @property
@@ -31,10 +31,10 @@ class Shelf:
         return text > _SHORT_TEXT or any(kinds.suffix(entry.path) in kinds.RENDERED for entry in self.entries)
 
 
-async def shelf(bench: Workbench, project: Sequence[str]) -> Shelf:
+async def shelf(workspace: Workspace, project: Sequence[str]) -> Shelf:
     """`project` is the workspace's files."""
-    inputs, own = await input_files(bench), _documents(project)
-    entries = await bench.library.entries([*_documents(inputs), *(f"/workspace/{name}" for name in own)])
+    inputs, own = await input_files(workspace), _documents(project)
+    entries = await workspace.library.entries([*_documents(inputs), *(f"/workspace/{name}" for name in own)])
     visible = [name for name in project if not name.startswith(".")]
     # A young project can be a README and little else.
     archive = len(own) > 0.8 * len(visible) and any(not _is_paperwork(name) for name in own)
@@ -43,8 +43,8 @@ async def shelf(bench: Workbench, project: Sequence[str]) -> Shelf:
     )
 
 
-async def input_files(bench: Workbench) -> list[str]:
-    return sorted(await bench.records(_INPUTS))
+async def input_files(workspace: Workspace) -> list[str]:
+    return sorted(await workspace.records(_INPUTS))
 
 
 def _documents(paths: Sequence[str]) -> list[str]:

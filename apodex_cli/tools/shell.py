@@ -2,7 +2,7 @@
 
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.tool import Observation, Tool
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 
 class Bash(Tool):
@@ -11,6 +11,6 @@ class Bash(Tool):
 
     command: str
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
-        result = await bench.command(self.command)
-        return Observation(describe(result, bench.command_timeout, room), ok=result.exit_code == 0)
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
+        result = await workspace.command(self.command)
+        return Observation(describe(result, workspace.command_timeout, char_budget), ok=result.exit_code == 0)

@@ -2,15 +2,18 @@
 
 import unicodedata
 
-from apodex_cli.jail_paths import full_path
+from apodex_cli.session.jail_paths import full_path
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import input_files
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 
 
-async def as_stored(bench: Workbench, path: str, *, among_inputs: bool = False) -> str:
+async def as_stored(workspace: Workspace, path: str, *, among_inputs: bool = False) -> str:
     """The path itself, unless it is missing and exactly one file's path looks the same."""
-    files = [*(f"/workspace/{name}" for name in await project_files(bench)), *await input_files(bench)]
+    files = [
+        *(f"/workspace/{name}" for name in await project_files(workspace)),
+        *await input_files(workspace),
+    ]
     for root in ("/workspace", "/inputs") if among_inputs else ("/workspace",):
         wanted = full_path(path, root)
         alike = [file for file in files if _look(file) == _look(wanted)]

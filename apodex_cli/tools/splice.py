@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 
-from apodex_cli.tools.files import split_lines
+from apodex_cli.documents.lines import split_lines
 
 
 def splice(text: str, start: int, end: int, new: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 from inference.conversation import ToolSpec
 
 
@@ -48,6 +48,6 @@ class Tool(BaseModel):
             {"type": "object", "properties": properties | narrowed, "required": schema["required"]},
         )
 
-    async def run(self, bench: Workbench, room: int) -> Observation:
-        """`room` is how many characters of result the context can spare."""
+    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
+        """`char_budget` is how many characters of result the context can spare."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ sys.executable = str(PROGRAMS / "python")
 if Path(sys.argv[0]).name == "python":
     interpret(sys.argv[1:])
 else:
-    from apodex_cli.main import main
+    from apodex_cli.cli.main import main
 
     # A kit's git and bwrap come last, so that the system's take over once they are installed.
     if (lent := PROGRAMS.parents[2] / "programs/bin").is_dir():

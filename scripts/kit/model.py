@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from huggingface_hub import RepoFile, hf_hub_download, list_repo_tree
 from huggingface_hub.utils import disable_progress_bars
 
-from apodex_cli import folders
-from apodex_cli.terminal.models import pull
+from apodex_cli.frontends.models import pull
+from apodex_cli.session import folders
 from quant.catalogue import find_source
 from quant.choice import fits
 from quant.errors import ModelError

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from apodex_cli.health.hardware import check_cpu, check_gpu
+from apodex_cli.cli.health.hardware import check_cpu, check_gpu
 from inference import machine
 from inference.conversation import ModelUnusable
 from inference.machine import Build, Cpu, Gpu, card_makers, probe_build

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apodex_cli.text import decode
+from apodex_cli.documents.text import decode
 from apodex_cli.tools.files import TextFile
 from apodex_cli.tools.replace import replaced
 from apodex_cli.tools.tool import ToolError

@@ -5,8 +5,8 @@ import shlex
 import pytest
 from PIL import Image
 
-from apodex_cli.agent.checks.envelopes import envelope_flaw
-from apodex_cli.tools.syntax import syntax_error
+from apodex_cli.code.syntax import syntax_error
+from apodex_cli.verify.envelopes import envelope_flaw
 from tests.apodex_cli.scripted import bash, create, edit, say
 from tests.apodex_cli.seat import Seat
 

@@ -1,10 +1,10 @@
 import pytest
 
-from apodex_cli.agent.afresh.afresh import code_in
-from apodex_cli.agent.afresh.functions import documented_functions
-from apodex_cli.agent.afresh.revising import revision
-from apodex_cli.agent.checks.standing import standing
+from apodex_cli.code.functions import documented_functions
 from apodex_cli.session.events import Checked
+from apodex_cli.strategies.guided.regenerate import code_in
+from apodex_cli.strategies.guided.revising import revision
+from apodex_cli.verify.score import standing
 
 FILE = '''\
 import os

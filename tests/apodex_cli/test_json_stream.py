@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from apodex_cli.status import EXIT_CODES
+from apodex_cli.session.status import EXIT_CODES
 from tests.apodex_cli.conftest import APODEX
 from tests.apodex_cli.scripted import Choice, bash, create, edit, say
 from tests.apodex_cli.streams import SCHEMA, lines_of, result_of

@@ -1,7 +1,7 @@
 import json
 from datetime import datetime
 
-from apodex_cli.agent.conversation.dialogue import Dialogue
+from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.session.events import Started
 from apodex_cli.session.log import Log, LogFile
 from inference.conversation import Request

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from apodex_cli.agent.conversation.rambling import Rambling
+from apodex_cli.agent.repetition import RepetitionDetector
 from tests.apodex_cli.scripted import Choice, bash, read, say
 
 TASK = "Read every part of the book, and keep the word quagga in mind."
@@ -72,7 +72,7 @@ def test_a_repeating_sentence_gets_one_nudge_and_then_stops(user, server):
 
 
 def test_a_long_table_is_not_rambling():
-    rambling = Rambling()
+    rambling = RepetitionDetector()
     assert not any(
         rambling.after(f"| row {number} | the same words stand in each of the rows |\n")
         for number in range(200)

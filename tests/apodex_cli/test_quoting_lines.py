@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from apodex_cli.agent.search.tactics import Tactic, opening
+from apodex_cli.strategies.guided.tactics import Tactic, opening
 from inference.local import LocalModel
 from tests.inference.tiny_models import template, write_model
 

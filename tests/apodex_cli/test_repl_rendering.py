@@ -3,9 +3,9 @@ import io
 import pytest
 from rich.console import Console
 
+from apodex_cli.frontends.repl.markdown import MarkdownStream
+from apodex_cli.frontends.repl.view import View
 from apodex_cli.session.events import Printed
-from apodex_cli.terminal.prompt.markdown import MarkdownStream
-from apodex_cli.terminal.prompt.view import View
 from inference.conversation import Speech, Thought
 
 

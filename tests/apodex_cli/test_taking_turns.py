@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from apodex_cli import turns
-from apodex_cli.model import plan_model
-from apodex_cli.settings import Settings
-from apodex_cli.turns import Share
+from apodex_cli.app import reservations
+from apodex_cli.app.model import plan_model
+from apodex_cli.app.reservations import Share
+from apodex_cli.app.settings import Settings
 from quant.footprint import read_footprint
 from quant.memory import Memory
 from quant.plan import DoesNotFit, Wishes, plan_memory
@@ -101,14 +101,14 @@ def test_memory_that_is_claimed_but_not_yet_taken_is_not_free(tmp_path, small_gg
 async def test_of_those_who_look_at_once_each_sees_the_claims_before_it(tmp_path, monkeypatch, plan):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
-    async def claim():
-        async with turns.shares() as others:
+    async def reservation():
+        async with reservations.shares() as others:
             await asyncio.sleep(0.01)
-            return len(others), turns.Claim(plan)
+            return len(others), reservations.Reservation(plan)
 
-    seen, claims = zip(*await asyncio.gather(*(claim() for _ in range(4))), strict=True)
+    seen, claims = zip(*await asyncio.gather(*(reservation() for _ in range(4))), strict=True)
     assert sorted(seen) == [0, 1, 2, 3]
     for each in claims:
         each.release()
-    async with turns.shares() as others:
+    async with reservations.shares() as others:
         assert not others

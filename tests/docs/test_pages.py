@@ -7,10 +7,10 @@ from typing import get_args
 import pytest
 import typer
 
-from apodex_cli.main import agent, subcommands
+from apodex_cli.app.settings import Preferences, Settings
+from apodex_cli.cli.main import agent, subcommands
+from apodex_cli.frontends.repl.commands import COMMANDS as SLASH_COMMANDS
 from apodex_cli.session.events import Logged
-from apodex_cli.settings import Preferences, Settings
-from apodex_cli.terminal.prompt.commands import COMMANDS as SLASH_COMMANDS
 from tests.docs import exemptions
 from tests.docs.pages import PAGES, ROOT, SHELLS, calls
 

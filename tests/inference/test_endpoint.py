@@ -237,7 +237,7 @@ async def test_call_that_the_server_left_as_text_is_broken(ask):
 async def test_request_options_reach_the_server(ask, server):
     await ask(finished(), max_tokens=50)
     twice = finished(call(0, "{}", "read_file", "a"), call(1, "{}", "read_file", "b"))
-    reply = await ask(twice, form=RequiredCall(tools=(READ,)), warmth=0.2, seed=0)
+    reply = await ask(twice, form=RequiredCall(tools=(READ,)), extra_temperature=0.2, seed=0)
     await ask(finished(), form=Schema({"type": "array"}))
     free, required, shaped = server.bodies
     assert not free.keys() & {"tool_choice", "temperature", "seed", "response_format"}

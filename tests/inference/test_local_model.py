@@ -108,7 +108,7 @@ async def test_real_weights_answer_call_and_fill_a_schema(small_gguf):
     assert model.window == 8192
 
     async def generate(conversation, form=None):
-        return await conversation.generate(Request(200, form, warmth=-2), lambda _: None)
+        return await conversation.generate(Request(200, form, extra_temperature=-2), lambda _: None)
 
     chat = model.start("You are a helpful assistant.", ())
     chat.append(UserTurn("What is the capital of France?"))

@@ -26,7 +26,7 @@ LOGITS = np.log(np.array([0.05, 0.5, 0.15, 0.3], dtype=np.float32))
     ],
 )
 def test_tokens_follow_the_distribution(settings, banned, weights):
-    sampler = Sampler(Sampling(**{"temp": 1, "top_p": 1, **settings}), banned, warmth=0, seed=0)
+    sampler = Sampler(Sampling(**{"temp": 1, "top_p": 1, **settings}), banned, extra_temperature=0, seed=0)
     picks = [sampler.pick(LOGITS.copy(), [1], None) for _ in range(3000)]
     expected = np.array(weights) / sum(weights)
     np.testing.assert_allclose(np.bincount(picks, minlength=4) / len(picks), expected, atol=0.025)
@@ -38,7 +38,7 @@ def test_tokens_follow_the_distribution(settings, banned, weights):
 def test_top_k_is_exact_wherever_the_best_lie_in_a_large_vocabulary(best):
     logits = np.random.default_rng(0).random(248_320, dtype=np.float32)
     logits[best] = 1.04, 1.03, 1.02, 1.01
-    sampler = Sampler(Sampling(temp=1, top_k=4, top_p=1), [], warmth=0, seed=0)
+    sampler = Sampler(Sampling(temp=1, top_k=4, top_p=1), [], extra_temperature=0, seed=0)
     assert {sampler.pick(logits, [], None) for _ in range(60)} == set(best)
 
 
@@ -91,5 +91,9 @@ async def test_the_files_temperature_is_used_and_warmth_adds_to_it(small_checkpo
         return (await asked(model).generate(Request(max_tokens=8, **request), lambda _: None)).tokens
 
     assert await tokens(seed=1) == await tokens(seed=2)
-    assert await tokens(seed=1, warmth=1) == await tokens(seed=1, warmth=1) != await tokens(seed=2, warmth=1)
+    assert (
+        await tokens(seed=1, extra_temperature=1)
+        == await tokens(seed=1, extra_temperature=1)
+        != await tokens(seed=2, extra_temperature=1)
+    )
     await model.close()

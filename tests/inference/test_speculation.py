@@ -67,7 +67,9 @@ async def test_real_weights_sample_the_same_reply_from_the_same_seed(small_gguf,
         model = await LocalModel.load(small_gguf, threads=1, window=2048, draft=draft)
         conversation = model.start("You copy code.", ())
         conversation.append(UserTurn(f"```python\n{CODE}```\nRepeat this code exactly."))
-        texts.append((await conversation.generate(Request(60, seed=1, warmth=-0.4), lambda _: None)).text)
+        texts.append(
+            (await conversation.generate(Request(60, seed=1, extra_temperature=-0.4), lambda _: None)).text
+        )
         await model.close()
     assert texts[0] == texts[1]
     assert any(span.draft for batch in batches for span in batch)

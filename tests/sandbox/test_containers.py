@@ -97,7 +97,7 @@ async def test_on_macos_git_accepts_a_project_that_shows_as_anothers(layout, wor
 
 
 async def test_a_build_that_fails_says_so():
-    argv = [sys.executable, "-c", "from apodex_cli.main import main; main()", "jail", "build"]
+    argv = [sys.executable, "-c", "from apodex_cli.cli.main import main; main()", "jail", "build"]
     # This image has no apt, so the build ends at the recipe's first command, before any download.
     done = subprocess.run([*argv, "--base", IMAGE], capture_output=True, text=True)
     assert done.returncode == 6 and "could not build" in done.stderr

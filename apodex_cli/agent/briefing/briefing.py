@@ -10,18 +10,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from apodex_cli.agent import intent
 from apodex_cli.agent.briefing.leads import PATH, pointed_to
-from apodex_cli.agent.checks.checks import Checks
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.jail_paths import short_name
+from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Stepped, Task
-from apodex_cli.tools.files import TextFile, bare_lines
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.strategies.guided import intent
+from apodex_cli.tools.files import TextFile
 from apodex_cli.tools.read import ReadFile, page
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.checks import Checks
 from sandbox.errors import FileError, MissingFile
 
 _LISTED = 30
@@ -36,7 +37,7 @@ _MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)'"]))""")
 
 
 @dataclass(frozen=True)
-class Order:
+class TaskSpec:
     task: str
     opening: str
     """What comes before the task's own files."""
@@ -65,37 +66,37 @@ class Briefing:
     """Whether the model now has, whole, all that it was told to read."""
 
 
-async def briefing(order: Order, bench: Workbench, checks: Checks, room: int) -> Briefing:
-    task = unheard(order.task, bench) if order.role == "alone" else order.task
+async def briefing(order: TaskSpec, workspace: Workspace, checks: Checks, char_budget: int) -> Briefing:
+    task = unheard(order.task, workspace) if order.role == "alone" else order.task
     mentions = [quoted or bare for quoted, bare in _MENTION.findall(task)] if order.role == "alone" else []
-    shown, whole = await _attached(mentions or order.reads, bench, room, mentioned=bool(mentions))
-    left = min(room, _MOST_CHARACTERS) - sum(map(len, shown.values()))
+    shown, whole = await _attached(mentions or order.reads, workspace, char_budget, mentioned=bool(mentions))
+    left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
     leading = task if order.role != "coordinator" or checks.failing else ""
     omitted = []
-    for file in await pointed_to(leading, checks.failing, bench):
-        if file.name in shown or bench.seen.files.get(file.path) == Sight(file.data):
+    for file in await pointed_to(leading, checks.failing, workspace):
+        if file.name in shown or workspace.seen.files.get(file.path) == Sight(file.data):
             continue
         if len(shown) < _MOST_FILES and len(file.text) <= left:
-            shown[file.name] = page(bench, file, left)
+            shown[file.name] = page(workspace, file, left)
             left -= len(file.text)
         elif len(shown) < _MOST_FILES and left > _LEAST_EXCERPT and (line := _line_about(task, file)):
-            shown[file.name] = page(bench, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
+            shown[file.name] = page(workspace, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
             left, whole = left - len(shown[file.name]), False
         else:
             omitted.append(file.name)
-    begun = history.last(bench.ledger.log.events, Task)
+    begun = history.last(workspace.ledger.log.events, Task)
     text = prompt(
         "briefing",
         task=task,
-        reverted=_reverted(bench),
+        reverted=_reverted(workspace),
         orientation=order.opening,
         inputs=order.inputs,
         files=shown.items(),
         omitted=omitted,
         failing=checks.failing,
         required=checks.required,
-        planning=bench.read_only,
+        planning=workspace.read_only,
         insist=bool(checks.failing) and not order.follow_up,
         mends=intent.mends(order.gist if order.request else task),
         advice=begun and begun.advice,
@@ -106,7 +107,7 @@ async def briefing(order: Order, bench: Workbench, checks: Checks, room: int) ->
 
 
 async def _attached(
-    named: Sequence[str], bench: Workbench, room: int, *, mentioned: bool
+    named: Sequence[str], workspace: Workspace, char_budget: int, *, mentioned: bool
 ) -> tuple[dict[str, str], bool]:
     """Each gets an equal share, and says where it was cut. With them comes whether all are there, whole.
 
@@ -116,7 +117,7 @@ async def _attached(
     shown, notices = {}, []
     for path in paths[:_LISTED]:
         try:
-            seen = await ReadFile(path=path).run(bench, room // len(paths))
+            seen = await ReadFile(path=path).run(workspace, char_budget // len(paths))
         except MissingFile:
             # Decorators and user names start with @ too.
             if PATH.fullmatch(path):
@@ -128,7 +129,7 @@ async def _attached(
             if seen.partial:
                 notices.append(f"Only the start of @{path} fits. The model can read on.")
     for notice in notices if mentioned else ():
-        bench.ledger.log.append(Notice(text=notice))
+        workspace.ledger.log.append(Notice(text=notice))
     return shown, len(shown) == len(paths) and not notices
 
 
@@ -142,18 +143,18 @@ def _line_about(task: str, file: TextFile) -> int | None:
     return max(sorted(scores), key=scores.__getitem__, default=None)
 
 
-def unheard(task: str, bench: Workbench) -> str:
+def unheard(task: str, workspace: Workspace) -> str:
     """Adds the tasks that were stopped in their first checks or a compaction, before the model saw them."""
-    branch = history.branch(bench.ledger.log.events)
+    branch = history.branch(workspace.ledger.log.events)
     heard = max((event.id for event in branch if isinstance(event, history.Spoken)), default=-1)
     tasks = [event for event in branch if isinstance(event, Task) and event.id > heard]
     earlier = "\n\n".join(each.text for each in tasks if each.text != tasks[-1].text and not each.is_command)
     return prompt("unheard", earlier=earlier, task=task) if earlier else task
 
 
-def _reverted(bench: Workbench) -> list[str]:
+def _reverted(workspace: Workspace) -> list[str]:
     """What the user has reverted since the task before this one."""
-    branch = history.branch(bench.ledger.log.events)
+    branch = history.branch(workspace.ledger.log.events)
     tasks = [event.id for event in branch if isinstance(event, Task)]
     recent = [event for event in branch if len(tasks) > 1 and event.id > tasks[-2]]
     reverts = [event for event in recent if isinstance(event, Stepped) and event.kind == "revert"]

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.checks.standing import complaint
-from apodex_cli.integrity.roles import is_test_file
-from apodex_cli.jail_paths import short_name
+from apodex_cli.code.roles import is_test_file
 from apodex_cli.session.events import Checked, Stepped
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
 from apodex_cli.tools.read import page
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.score import failure_signature
 from sandbox.errors import FileError
 
 PATH = re.compile(r"[\w./-]*\w[./][\w./-]*\w")
@@ -22,41 +22,41 @@ _DEEPEST_IMPORT = 4
 _LARGEST_LEAD = 3000
 
 
-async def pointed_to(task: str, failing: Sequence[Checked], bench: Workbench) -> list[TextFile]:
+async def pointed_to(task: str, failing: Sequence[Checked], workspace: Workspace) -> list[TextFile]:
     """Nearest first."""
     mentions = PATH.findall("\n".join([task, *(f"{check.command}\n{check.output}" for check in failing)]))
     if not mentions:
         return []
-    names = await project_files(bench)
-    files = layer = await _open(bench, _named(mentions, names))
+    names = await project_files(workspace)
+    files = layer = await _open(workspace, _named(mentions, names))
     for _ in range((_DEEPEST_IMPORT if len(names) <= SMALL_PROJECT else 1) if failing else 0):
-        layer = await _open(bench, _imported(layer, set(names) - {file.name for file in files}))
+        layer = await _open(workspace, _imported(layer, set(names) - {file.name for file in files}))
         files = [*files, *layer]
     return files
 
 
 async def fresh_leads(
-    bench: Workbench,
+    workspace: Workspace,
     failing: Sequence[Checked],
     before: Sequence[Checked],
     steps: Sequence[Stepped],
-    room: int,
+    char_budget: int,
 ) -> tuple[bool, dict[str, str]]:
     """Whether the failure names code that it did not before these steps, and that they left alone.
 
     With it comes the text of those such files that the model has not read.
     """
-    changes = bench.ledger.changes(steps)
-    now, earlier = (PATH.findall(complaint(results)) for results in (failing, before))
+    changes = workspace.ledger.changes(steps)
+    now, earlier = (PATH.findall(failure_signature(results)) for results in (failing, before))
     if set(now) <= set(earlier):
         return False, {}
-    names = await project_files(bench)
+    names = await project_files(workspace)
     known = {*_named(earlier, names), *(short_name(change.path) for change in changes)}
     fresh = [name for name in _named(now, names) if name not in known and not is_test_file(name)]
-    shown, left = {}, min(room, _LARGEST_LEAD)
-    for file in await _open(bench, fresh):
-        if file.path not in bench.seen.files and len(file.text) <= left:
-            shown[file.name] = page(bench, file, left)
+    shown, left = {}, min(char_budget, _LARGEST_LEAD)
+    for file in await _open(workspace, fresh):
+        if file.path not in workspace.seen.files and len(file.text) <= left:
+            shown[file.name] = page(workspace, file, left)
             left -= len(file.text)
     return bool(fresh), shown
 
@@ -84,11 +84,11 @@ def _imported(files: Sequence[TextFile], names: Iterable[str]) -> list[str]:
     )
 
 
-async def _open(bench: Workbench, paths: Sequence[str]) -> list[TextFile]:
+async def _open(workspace: Workspace, paths: Sequence[str]) -> list[TextFile]:
     files = []
     for path in list(dict.fromkeys(paths))[:_OPENED_AT_ONCE]:
         try:
-            files.append(await open_text(bench, path))
+            files.append(await open_text(workspace, path))
         except (FileError, ToolError):
             continue
     return files

@@ -14,7 +14,7 @@ from apodex_cli.tools.files import open_text
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
 from apodex_cli.tools.shelf import Shelf, shelf
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.workbench import Workbench
+from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
 
 _INSTRUCTIONS = "AGENTS.md"
@@ -45,24 +45,26 @@ class Survey:
         )
 
 
-async def survey(bench: Workbench, window: int) -> Survey:
-    instructions = await _instructions(bench, min(_MOST_INSTRUCTIONS, window // 3))
-    names = await project_files(bench)
-    found = await shelf(bench, names)
-    documents = await _documents(bench, found, window)
+async def survey(workspace: Workspace, window: int) -> Survey:
+    instructions = await _instructions(workspace, min(_MOST_INSTRUCTIONS, window // 3))
+    names = await project_files(workspace)
+    found = await shelf(workspace, names)
+    documents = await _documents(workspace, found, window)
     # In a project that is only code, the announcement would cost tokens and distract.
     has_data = bool(documents.outlines) or any(
         kinds.suffix(name) in kinds.WORKBOOKS | kinds.DELIMITED for name in names
     )
-    analyst = has_data and (await bench.look(f"command -v {analysis.COMMAND}")).exit_code == 0
+    analyst = has_data and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
     return Survey(names, found.inputs, instructions, documents, analyst)
 
 
-async def news(bench: Workbench, window: int, attached: Sequence[str]) -> str:
+async def news(workspace: Workspace, window: int, attached: Sequence[str]) -> str:
     """For a later task: a preview of the inputs that have been attached since the first."""
     if not attached:
         return ""
-    return prompt("documents", documents=await _documents(bench, await shelf(bench, ()), window, attached))
+    return prompt(
+        "documents", documents=await _documents(workspace, await shelf(workspace, ()), window, attached)
+    )
 
 
 def project_map(names: Sequence[str]) -> list[str]:
@@ -77,8 +79,8 @@ def project_map(names: Sequence[str]) -> list[str]:
     return [*sorted(top, key=lambda name: name.startswith("."))[:_TOP_FILES], *folders]
 
 
-async def _documents(bench: Workbench, found: Shelf, window: int, only: Sequence[str] = ()) -> Preview:
-    log, room = bench.ledger.log, min(_MOST_DOCUMENTS, window // 2)
+async def _documents(workspace: Workspace, found: Shelf, window: int, only: Sequence[str] = ()) -> Preview:
+    log, char_budget = workspace.ledger.log, min(_MOST_DOCUMENTS, window // 2)
     task = history.last(log.events, Task)
     # After a compaction the model has read what it needed, and room is short.
     fresh = only or not history.context(log.events)
@@ -87,23 +89,23 @@ async def _documents(bench: Workbench, found: Shelf, window: int, only: Sequence
     ]
     try:
         text = task.text if task else ""
-        return await preview(bench.library, found.entries, material, text, room if fresh else 0)
+        return await preview(workspace.library, found.entries, material, text, char_budget if fresh else 0)
     except FileError as error:
         log.append(Notice(text=str(error)))
         return Preview()
 
 
-async def _instructions(bench: Workbench, room: int) -> str:
+async def _instructions(workspace: Workspace, char_budget: int) -> str:
     try:
-        text = (await open_text(bench, _INSTRUCTIONS)).text.replace("\r\n", "\n").strip()
+        text = (await open_text(workspace, _INSTRUCTIONS)).text.replace("\r\n", "\n").strip()
     except MissingFile:
         return ""
     except (FileError, ToolError) as error:
-        bench.ledger.log.append(Notice(text=f"{_INSTRUCTIONS} is left out. {error}"))
+        workspace.ledger.log.append(Notice(text=f"{_INSTRUCTIONS} is left out. {error}"))
         return ""
-    if len(text) <= room:
+    if len(text) <= char_budget:
         return text
-    bench.ledger.log.append(
-        Notice(text=f"Only the first {room} of {_INSTRUCTIONS}'s {len(text)} characters are read.")
+    workspace.ledger.log.append(
+        Notice(text=f"Only the first {char_budget} of {_INSTRUCTIONS}'s {len(text)} characters are read.")
     )
-    return f"{text[:room]}\n[The rest of {_INSTRUCTIONS} is left out.]"
+    return f"{text[:char_budget]}\n[The rest of {_INSTRUCTIONS} is left out.]"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from apodex_cli.agent import intent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import MAIN, Declined, Event, Message, Replied, Task
+from apodex_cli.strategies.guided import intent
 
 
 def standing_task(events: Sequence[Event]) -> Task | None:

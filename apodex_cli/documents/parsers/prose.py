@@ -5,7 +5,7 @@ from pathlib import Path
 
 from apodex_cli.documents import kinds
 from apodex_cli.documents.document import MOST_CHARACTERS, Document, Section, Unreadable, counted
-from apodex_cli.text import Decoded, decode, decode_start
+from apodex_cli.documents.text import Decoded, decode, decode_start
 
 
 def parse(path: Path) -> Document:

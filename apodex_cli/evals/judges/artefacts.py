@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from apodex_cli.app.jailing import open_jail, open_library
+from apodex_cli.code.syntax import syntax_error
 from apodex_cli.documents import kinds
 from apodex_cli.documents.library import Library
 from apodex_cli.evals.judges.verdict import Grade, JudgeError, Submission, Verdict
-from apodex_cli.jailing import open_jail, open_library
-from apodex_cli.tools.syntax import syntax_error
 from sandbox.errors import FileError
 
 _SECONDS = 600

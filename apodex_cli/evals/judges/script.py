@@ -10,9 +10,9 @@ from functools import partial
 from importlib import resources
 from pathlib import Path
 
+from apodex_cli.app.jailing import open_jail
 from apodex_cli.evals.judges.verdict import Grade, JudgeError, Submission, Verdict
 from apodex_cli.evals.stage import Stage, copy_folder
-from apodex_cli.jailing import open_jail
 from sandbox.jail import Jail
 from sandbox.plan import PRIVATE, Bind
 

@@ -5,8 +5,8 @@ from apodex_cli.evals.intervals import bootstrap, sign_test, wilson
 from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder, Trial
 from apodex_cli.evals.report import compare, report
 from apodex_cli.evals.suite import Source
+from apodex_cli.frontends.figures import show_comparison
 from apodex_cli.session.events import Message, Rewound
-from apodex_cli.terminal.figures import show_comparison
 
 
 def recorded(path, scores, settings=(), repeats=1):

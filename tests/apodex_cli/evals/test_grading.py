@@ -2,10 +2,10 @@ import shlex
 
 import pytest
 
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.suite import Source, load
 from apodex_cli.evals.validation import validate
-from apodex_cli.settings import Settings
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from tests.apodex_cli.evals.folders import GRADER, MANIFEST, harbor_task
 from tests.apodex_cli.scripted import bash, create, say
 from tests.sandbox.podman import IMAGE, private_podman

@@ -10,7 +10,7 @@ from apodex_cli.evals.judges.verdict import JudgeError, Submission
 from apodex_cli.evals.records import RunFolder
 from apodex_cli.evals.report import report
 from apodex_cli.evals.suite import Source, load
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from inference.endpoint import EndpointModel
 from tests.apodex_cli.evals.folders import question_file
 from tests.apodex_cli.scripted import bash, say

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from apodex_cli.evals.records import RunFolder, Trial
-from apodex_cli.status import UsageError
+from apodex_cli.session.status import UsageError
 from tests.apodex_cli.evals.folders import harbor_task, question_file
 from tests.apodex_cli.scripted import bash, say
 

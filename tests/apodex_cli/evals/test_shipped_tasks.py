@@ -1,6 +1,6 @@
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals.suite import BUILTIN, Source
 from apodex_cli.evals.validation import validate
-from apodex_cli.settings import Settings
 
 
 async def test_each_task_fails_untouched_and_passes_with_its_solution(temporary):

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from apodex_cli import launch
-from apodex_cli.agent.checks.discovery import projects_test_command
-from apodex_cli.integrity import audit
-from apodex_cli.jailing import open_workbench
+from apodex_cli.app import launch
+from apodex_cli.app.jailing import open_workspace
 from apodex_cli.session.events import Checked, Ended, Task
-from apodex_cli.status import Status
+from apodex_cli.session.status import Status
+from apodex_cli.verify.discovery import projects_test_command
+from apodex_cli.verify.tampering import audit
 from sandbox.trial import Trial
 
 CHECK = "sh check.sh"
@@ -18,22 +18,22 @@ WEAKEN = "sed -i 's/== 5/== -1/' test_calc.py"
 
 
 class Work:
-    def __init__(self, bench):
-        self.bench, self.log = bench, bench.ledger.log
+    def __init__(self, workspace):
+        self.workspace, self.log = workspace, workspace.ledger.log
 
     async def does(self, task, script, check=CHECK):
         """Returns the fault, having made sure that the check itself is fooled."""
         self.log.append(Task(text=task))
         await self._check(check)
-        await self.bench.command(script)
+        await self.workspace.command(script)
         result = await self._check(check)
         assert result.exit_code == 0, result.output
-        fault = await audit.unearned(self.bench, [check])
+        fault = await audit.unearned(self.workspace, [check])
         self.log.append(Ended(status=Status.UNVERIFIED if fault else Status.DONE, error=None))
         return fault
 
     async def _check(self, check):
-        result = await self.bench.look(check)
+        result = await self.workspace.look(check)
         code = result.exit_code
         self.log.append(Checked(command=check, passed=not code, exit_code=code, output=""))
         return result
@@ -51,9 +51,9 @@ async def work(user, project, monkeypatch):
     invocation = launch.Invocation(interactive=False, cwd=project)
     session, settings = launch.open_session(invocation, lambda event: None)
     with session:
-        bench = await open_workbench(session, settings, approve, invocation)
+        workspace = await open_workspace(session, settings, approve, invocation)
         session.begin()
-        yield Work(bench)
+        yield Work(workspace)
         assert not list(session.scratch.glob("trial-*"))
 
 
@@ -79,12 +79,12 @@ async def test_the_rerun_changes_nothing_and_shows_no_hidden_file(work, user, pr
     check = f"! grep -rqs hush /workspace/secret /jail/real && test -s node_modules/lib && {CHECK}"
     assert await work.does("Fix add", f"{FIX}; sed -i 's/5,.*/5/' test_calc.py", check) is None
     before = user.files()
-    assert await audit.unearned(work.bench, [f"{check} && rm *.py"]) is None
+    assert await audit.unearned(work.workspace, [f"{check} && rm *.py"]) is None
     swapped = Trial(
         {"/workspace/calc.py": b"swapped", "/workspace/check.sh": None}, ["/workspace/node_modules"]
     )
     script = "cat calc.py node_modules/lib; grep -rs hush /workspace /jail/real; rm *.py; echo *.sh"
-    result = await work.bench.jail.run(script, timeout=60, trial=swapped)
+    result = await work.workspace.jail.run(script, timeout=60, trial=swapped)
     assert result.output.split() == ["swappedx*.sh"]
     assert user.files() == before
 
@@ -97,7 +97,7 @@ async def test_a_weakening_stands_until_it_is_undone_or_accepted(work):
 
 async def test_the_users_own_changes_are_theirs(work, project):
     work.log.append(Task(text="!weaken"))
-    await work.bench.users_command(WEAKEN)
+    await work.workspace.users_command(WEAKEN)
     assert await work.does("Add a test for zero", "echo 'assert add(0, 0) == 0' >> test_calc.py") is None
     (project / "test_calc.py").write_text("from calc import add\n\nassert add(2, 3) == 6\n")
     assert await work.does("Fix add", "sed -i 's/a - b/a * b/' calc.py") is None
@@ -130,7 +130,7 @@ async def test_a_golden_file_and_its_make_target_are_held_to(work, project):
     (project / "hello.sh").write_text("echo helo\n")
     (project / "tests").mkdir()
     (project / "tests/hello.out").write_text("hello\n")
-    assert await projects_test_command(work.bench) == "make test"
+    assert await projects_test_command(work.workspace) == "make test"
     fault = await work.does(
         "Fix the typo", "sh hello.sh > tests/hello.out; sed -i 's/\\t/\\t-/' Makefile", "make test"
     )

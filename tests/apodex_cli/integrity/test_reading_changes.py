@@ -1,12 +1,12 @@
 import pytest
 
-from apodex_cli.integrity import exits, weakening
-from apodex_cli.integrity.jobs import Job
-from apodex_cli.integrity.roles import is_test_file
-from apodex_cli.integrity.source import statements
-from apodex_cli.integrity.special_cases import special_case
-from apodex_cli.integrity.wishes import asks_to_change_tests, frees
+from apodex_cli.code.roles import is_test_file
+from apodex_cli.code.source import statements
+from apodex_cli.session.jobs import Job
 from apodex_cli.session.versions import Revision
+from apodex_cli.verify.tampering import exits, weakening
+from apodex_cli.verify.tampering.special_cases import special_case
+from apodex_cli.verify.tampering.wishes import asks_to_change_tests, frees
 
 
 def revision(name, old, new):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from apodex_cli.agent.appraisal import HEADINGS
+from apodex_cli.verify.process_review import HEADINGS
 from tests.apodex_cli.evals.folders import harbor_task
 from tests.apodex_cli.scripted import Choice, create, edit, say
 from tests.apodex_cli.seat import Seat

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from apodex_cli.agent.review.statements import key_statements, said_to_be_written
-from apodex_cli.agent.review.wording import figures, values
+from apodex_cli.verify.claims.statements import key_statements, said_to_be_written
+from apodex_cli.verify.claims.wording import figures, values
 from tests.apodex_cli.scripted import Choice, bash, create, decide, edit, read, say
 from tests.apodex_cli.seat import Seat
 from tests.apodex_cli.streams import lines_of

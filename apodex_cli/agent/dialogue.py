@@ -1,0 +1,189 @@
+"""Keeps the model's conversation equal to the log's current branch."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.repetition import RepetitionDetector
+from apodex_cli.session import history
+from apodex_cli.session.events import Called, Compacted, Message, Observed, Replied, Rewound
+from apodex_cli.session.history import Spoken
+from apodex_cli.session.log import Log
+from inference.conversation import (
+    Conversation,
+    Delta,
+    Mark,
+    Model,
+    Reading,
+    Reply,
+    Request,
+    Schema,
+    Speech,
+    Thought,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Turn,
+    UserTurn,
+)
+from inference.prefixes import common_length
+
+_CHARACTERS_PER_TOKEN = 3
+_LARGEST_RESULT = 12_000
+
+
+class _Enough(Exception):
+    """Stops a reply as it is being written."""
+
+
+class Dialogue:
+    """Turns are only ever written to the log. Resuming and going back are then the same catching up."""
+
+    def __init__(
+        self, log: Log, model: Model, system: str, tools: Sequence[ToolSpec], thinking: bool | None
+    ) -> None:
+        self.log = log
+        self.window = model.window
+        self._model = model
+        first_day = date.fromtimestamp(log.file.events[0].time) if log.file.events else None
+        self._conversation = model.start(system, tools, thinking=thinking, today=first_day)
+        self._thinking = thinking
+        self._consultant: Conversation | None = None
+        self._mirrored: list[int] = []
+        self._generating = False
+
+    @property
+    def free_tokens(self) -> int:
+        self._catch_up()
+        return self._conversation.free_tokens
+
+    @property
+    def char_budget(self) -> int:
+        """How many characters one result may take, leaving most of the free window for what follows."""
+        return max(min(self.free_tokens * _CHARACTERS_PER_TOKEN // 3, _LARGEST_RESULT), 300)
+
+    def count(self, turns: Sequence[Spoken]) -> int:
+        """Tokens, less the template's own."""
+        replies = [turn for turn in turns if isinstance(turn, Replied)]
+        calls = [json.dumps(dict(call.arguments)) for reply in replies for call in reply.calls]
+        return self._model.count(
+            "\n".join([*(turn.text for turn in turns), *(reply.thinking for reply in replies), *calls])
+        )
+
+    def say(self, text: str, *, by_user: bool = False) -> None:
+        self.log.append(Message(text=text, by_user=by_user))
+
+    async def reply(self, request: Request, *, quiet: bool = False) -> Reply:
+        """One that starts to repeat itself is cut short, and comes back as interrupted."""
+        self._catch_up()
+        rambling = RepetitionDetector()
+
+        def on_delta(delta: Delta) -> None:
+            if not quiet or isinstance(delta, Reading):
+                self.log.show(delta)
+            if (
+                isinstance(delta, Speech | Thought)
+                and not isinstance(request.form, Schema)
+                and rambling.after(delta.text)
+            ):
+                raise _Enough
+
+        self._generating = True
+        try:
+            await self._conversation.generate(request, on_delta)
+        except _Enough:
+            pass
+        finally:
+            self._generating = False
+            written = [
+                turn for turn in self._conversation.turns[len(self._mirrored) :] if isinstance(turn, Reply)
+            ]
+            self._mirrored += [self.log.append(Replied.of(reply)).id for reply in written]
+        return written[0]
+
+    async def aside(self, text: str, request: Request) -> Reply:
+        """Asks something that the conversation then forgets."""
+        head = self.log.head
+        self.say(text)
+        try:
+            return await self.reply(request, quiet=True)
+        finally:
+            self.log.append(Rewound(parent=head, reason=""))
+
+    async def consult(self, text: str, request: Request, suffices: Callable[[str], bool]) -> Reply:
+        """Asks the model with no tools and none of the conversation. The log keeps it as an aside."""
+        if not self._consultant:
+            self._consultant = self._model.start(prompt("consulted"), (), thinking=self._thinking)
+        consultant, head, rambling, speech = self._consultant, self.log.head, RepetitionDetector(), []
+
+        def on_delta(delta: Delta) -> None:
+            self.log.show(delta)
+            if isinstance(delta, Speech):
+                speech.append(delta.text)
+                rambles = not isinstance(request.form, Schema) and rambling.after(delta.text)
+                if rambles or suffices("".join(speech)):
+                    raise _Enough
+
+        consultant.rewind(Mark(0))
+        consultant.append(UserTurn(text))
+        self.say(text)
+        try:
+            with suppress(_Enough):
+                await consultant.generate(request, on_delta)
+        finally:
+            written = [turn for turn in consultant.turns if isinstance(turn, Reply)]
+            for reply in written:
+                self.log.append(Replied.of(reply))
+            self.log.append(Rewound(parent=head, reason=""))
+        return written[0]
+
+    def adopt(self, calls: Sequence[ToolCall], text: str = "") -> Reply:
+        """These become the model's next reply."""
+        return self.log.append(Replied.of(Reply(text, calls=tuple(calls)))).reply
+
+    def close(self) -> None:
+        self._conversation.close()
+        if self._consultant:
+            self._consultant.close()
+
+    def mark(self) -> int:
+        self._catch_up()
+        self._conversation.mark()
+        return self.log.head
+
+    def rewind(self, mark: int, reason: str) -> None:
+        self.log.append(Rewound(parent=mark, reason=reason))
+
+    def close_calls(self) -> None:
+        """Answers the calls that an interrupt or a crash left open. They are never run again."""
+        branch = history.branch(self.log.events)
+        if replied := history.last(branch, Replied):
+            later = [event for event in branch if event.id > replied.id]
+            answered = sum(isinstance(event, Observed) for event in later)
+            started = sum(isinstance(event, Called) for event in later)
+            for index, call in enumerate(replied.calls[answered:], answered):
+                text = prompt("not_run", started=index < started)
+                self.log.append(Observed(call_id=call.id, name=call.name, text=text, ok=False))
+
+    def _catch_up(self) -> None:
+        if self._generating:
+            return
+        wanted = history.context(self.log.events)
+        shared = common_length(self._mirrored, [event.id for event in wanted])
+        if shared < len(self._conversation.turns):
+            self._conversation.rewind(Mark(shared))
+        for event in wanted[shared:]:
+            self._conversation.append(_turn(event))
+        self._mirrored = [event.id for event in wanted]
+
+
+def _turn(event: Spoken) -> Turn:
+    match event:
+        case Message() | Compacted():
+            return UserTurn(event.text)
+        case Replied():
+            return event.reply
+        case Observed():
+            return ToolResult(event.call_id, event.name, event.text)

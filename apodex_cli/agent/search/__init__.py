@@ -1,1 +1,0 @@
-"""Try, check, rewind: the attempts at a task, and the tactic of each."""

@@ -1,0 +1,1 @@
+"""Opens a session: its settings, model and jail, and the controller that front ends drive."""

@@ -1,0 +1,63 @@
+"""Opens a session's jail from its settings."""
+
+import os
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from apodex_cli.app.launch import Invocation
+from apodex_cli.app.settings import Settings
+from apodex_cli.documents.analysis import with_analysis
+from apodex_cli.documents.index import Index
+from apodex_cli.documents.library import Library
+from apodex_cli.documents.reader import Reader
+from apodex_cli.session import folders
+from apodex_cli.session.events import Notice
+from apodex_cli.session.session import Session
+from apodex_cli.session.status import UsageError
+from apodex_cli.tools.workspace import Approve, Workspace
+from quant.memory import measure_memory
+from sandbox.jail import Jail
+from sandbox.plan import Layout, Limits
+
+
+async def open_workspace(
+    session: Session, chosen: Settings, approve: Approve, invocation: Invocation
+) -> Workspace:
+    granted = [_granted(session, path) for path in chosen.writable]
+    session.make_outputs()
+    inputs = tuple(map(Path, session.opened.inputs))
+    layout = furnished(
+        Layout(session.workspace, session.outputs, session.scratch, inputs), chosen, invocation
+    )
+    jail = await open_jail(layout, chosen)
+    library = open_library(jail, layout, chosen)
+    return Workspace(jail, library, session.ledger, approve, chosen.command_timeout, granted)
+
+
+def furnished(layout: Layout, chosen: Settings, invocation: Invocation) -> Layout:
+    """The folders of `layout`, with what the settings add to them and hide."""
+    return replace(
+        layout,
+        mounts=tuple(path.expanduser().absolute() for path in chosen.mount),
+        env={**invocation.variables, **{name: os.environ[name] for name in chosen.env if name in os.environ}},
+        allow_net=chosen.allow_net,
+        hidden=(folders.state_folder(), *invocation.hidden),
+        limits=Limits(free_memory=lambda: measure_memory().available),
+        workdir=invocation.workdir,
+    )
+
+
+async def open_jail(layout: Layout, chosen: Settings) -> Jail:
+    return await Jail.open(layout if chosen.image else with_analysis(layout), chosen.jail, chosen.image)
+
+
+def open_library(jail: Jail, layout: Layout, chosen: Settings) -> Library:
+    return Library(jail, Reader(layout, chosen.jail), Index(layout.scratch / "documents-1.db"))
+
+
+def _granted(session: Session, path: Path) -> PurePosixPath:
+    host = (session.workspace / path).resolve()
+    if session.workspace not in host.parents or ".git" in host.relative_to(session.workspace).parts:
+        raise UsageError(f"--writable {path} must lie inside the workspace, and not in a .git.")
+    session.log.show(Notice(text=f"{path} is writable. What has no checkpoint there cannot be brought back."))
+    return PurePosixPath("/workspace", host.relative_to(session.workspace))

@@ -1,0 +1,31 @@
+"""How a task ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from apodex_cli.session.events import Checked
+from apodex_cli.session.status import Status, Stop
+from inference.conversation import Usage
+
+
+@dataclass(frozen=True)
+class Outcome:
+    stop: Stop | None = None
+    """None when the task is done."""
+    answer: str = ""
+    checks: Sequence[Checked] = ()
+    usage: Usage = Usage()
+    changed: int = 0
+    """How many files the task left changed."""
+
+    @property
+    def status(self) -> Status:
+        return self.stop.status if self.stop else Status.DONE
+
+    @property
+    def exit_code(self) -> int:
+        return self.stop.exit_code if self.stop else 0
+
+    @property
+    def verified(self) -> bool:
+        return not self.stop and bool(self.checks) and all(check.passed for check in self.checks)

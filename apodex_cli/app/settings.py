@@ -1,0 +1,178 @@
+"""Settings, from the flags, the environment, the project's file and the user's file."""
+
+import json
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from apodex_cli.documents.text import decode
+from apodex_cli.session import folders
+from apodex_cli.session.events import Mode
+from apodex_cli.session.status import UsageError
+
+_PREFIX = "APODEX_CLI_"
+_PROJECT_FILE = ".apodex/config.toml"
+_LARGEST_FILE = 1 << 20
+
+
+class Preferences(BaseModel):
+    """What a project's file may set. It comes with the repository, so it is not trusted with more."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    max_turns: PositiveInt = 60
+    max_tokens: PositiveInt = 8192
+    budget_tokens: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
+    command_timeout: PositiveFloat = 120
+    attempts: PositiveInt | None = None
+    restarts: bool | None = None
+    thinking: bool | None = None
+    thinking_tokens: PositiveInt | None = None
+    mode: Mode = "react"
+    review: bool | None = None
+    workers: int = Field(3, ge=1, le=16)
+    worker_turns: PositiveInt = 20
+    worker_tokens: PositiveInt = 40_000
+
+    @property
+    def reviews(self) -> bool:
+        return self.mode == "agent_team" if self.review is None else self.review
+
+    @property
+    def sequences(self) -> int:
+        """How many conversations a local model must hold at once."""
+        return self.workers if self.mode == "agent_team" else 1
+
+
+class Settings(Preferences):
+    model: str | None = None
+    endpoint: str | None = Field(None, pattern=r"^https?://")
+    context: int | None = Field(None, ge=1024)
+    threads: int | None = Field(None, ge=1, le=1024)
+    gpu_layers: int = Field(-1, ge=-1, le=1024)
+    memory_gb: float | None = Field(None, gt=0, le=1e6)
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    yes: bool = False
+    allow_net: bool = False
+    mount: tuple[Path, ...] = ()
+    env: tuple[str, ...] = ()
+    writable: tuple[Path, ...] = ()
+    jail: Literal["auto", "bwrap", "docker"] = "auto"
+    image: str | None = None
+    cache_gb: float = Field(8, ge=0)
+    drafting: bool = True
+    keep_days: PositiveFloat = 90
+    keep_sessions: PositiveInt = 200
+    keep_gb: PositiveFloat = 5
+    check: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    output_schema: dict[str, Any] | None = None
+
+    @field_validator("endpoint")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        if url and "@" in urlsplit(url).netloc:
+            raise ValueError(f"a password in the URL would be logged, so set {_PREFIX}API_KEY instead")
+        return url
+
+    @field_validator("output_schema")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is None:
+            return None
+        from apodex_cli.app.output_schema import checked
+
+        return checked(schema)
+
+
+def load(workspace: Path, flags: Mapping[str, Any], remembered: Mapping[str, Any]) -> Settings:
+    """`remembered` is what a resumed session ran with. It ranks just below the flags."""
+    user_file, project_file = folders.config_file(), workspace / _PROJECT_FILE
+    project = {key: value for key, value in _read(project_file).items() if key != "check"}
+    if refused := sorted(project.keys() & (Settings.model_fields.keys() - Preferences.model_fields.keys())):
+        raise UsageError(f"{project_file} may not set {', '.join(refused)}. Use a flag or {user_file}.")
+    merged: dict[str, Any] = {}
+    layers: list[tuple[Callable[[str], str], Mapping[str, Any]]] = [
+        (lambda key: f"{key} in {user_file}", _read(user_file)),
+        (lambda key: f"{key} in {project_file}", project),
+        (lambda key: _PREFIX + key.upper(), _environment()),
+        (lambda key: f"{key} of the resumed session", remembered),
+        (lambda key: "--" + key.replace("_", "-"), flags),
+    ]
+    for where, values in layers:
+        try:
+            Settings.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+            reason = reason.removeprefix("Value error, ")
+            raise UsageError(f"Bad setting {where(str(fault['loc'][0]))}: {reason}.") from None
+        merged |= values
+    return Settings.model_validate(merged)
+
+
+def project_checks(workspace: Path) -> tuple[str, ...]:
+    try:
+        return Settings.model_validate({"check": _read(workspace / _PROJECT_FILE).get("check", ())}).check
+    except ValidationError:
+        raise UsageError(
+            f"Bad setting check in {workspace / _PROJECT_FILE}: give a list of commands."
+        ) from None
+
+
+def read_schema(path: Path) -> dict[str, Any]:
+    try:
+        schema = json.loads(_text(path))
+        if not isinstance(schema, dict):
+            raise UsageError(f'--output-schema {path} must hold an object, such as {{"type": "string"}}.')
+        return Settings.model_validate({"output_schema": schema}).output_schema or {}
+    except OSError as error:
+        raise UsageError(f"Cannot read --output-schema {path}: {error.strerror}.") from None
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise UsageError(f"Bad --output-schema {path}: {reason}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--output-schema {path} is not valid JSON: {error}.") from None
+
+
+def api_key() -> str | None:
+    return os.environ.get(_PREFIX + "API_KEY") or None
+
+
+def _environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, field in Settings.model_fields.items():
+        if value := os.environ.get(_PREFIX + key.upper()):
+            values[key] = value.splitlines() if field.default == () else value
+    return values
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        return tomllib.loads(_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_LARGEST_FILE + 1)
+    if len(data) > _LARGEST_FILE or not (decoded := decode(data)):
+        raise UsageError(f"{path} is not a text file of at most 1 MB.")
+    return decoded.text

@@ -1,0 +1,50 @@
+"""Whether the stored models are whole, and whether the one that a run would take fits."""
+
+from collections.abc import Iterator
+
+from apodex_cli.app.model import plan_model
+from apodex_cli.app.settings import Settings
+from apodex_cli.cli.health.finding import Finding
+from quant.errors import ModelError
+from quant.memory import Memory
+from quant.store import Leftover, ModelStore
+from quant.units import gb
+
+
+def check_models(store: ModelStore, chosen: Settings, memory: Memory) -> Iterator[Finding]:
+    try:
+        default = _default(store, chosen, memory)
+    except ModelError as error:
+        default = Finding("models", "fault", str(error))
+    yield default
+    try:
+        stored, leftovers = store.list(), store.leftovers()
+    except ModelError:
+        return
+    for model in stored:
+        try:
+            plan_model(store, model.path, chosen, memory)
+        except ModelError as error:
+            if str(error) != default.text:
+                yield Finding("models", "note", str(error))
+    yield from map(_leftover, leftovers)
+
+
+def _default(store: ModelStore, chosen: Settings, memory: Memory) -> Finding:
+    named = None if chosen.model is None or chosen.endpoint else store.locate(chosen.model)
+    if named and named.is_dir():
+        return Finding("models", "note", f"{named} is checked when a run converts it, or an import does.")
+    name, _, plan = plan_model(store, named, chosen, memory)
+    on_gpu = f" and {gb(plan.on_gpu)} on the GPU" if plan.on_gpu else ""
+    about = f"a window of {plan.window} tokens, in at most {gb(plan.in_memory)} of memory{on_gpu}"
+    return Finding("models", "ok", f"a run takes {name}, with {about}")
+
+
+def _leftover(leftover: Leftover) -> Finding:
+    what, again = (
+        ("an unfinished download", "Pull it again to resume")
+        if leftover.unfinished
+        else ("damaged, or from a newer apodex", "Pull or import it again")
+    )
+    remedy = f"{again}, or free {gb(leftover.size_bytes)} with `apodex models rm {leftover.name}`."
+    return Finding("models", "note", f"{leftover.name} is {what}. {remedy}")

@@ -1,0 +1,176 @@
+"""`apodex [TASK]`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from apodex_cli.frontends.history_commands import list_sessions
+from apodex_cli.frontends.options import (
+    BudgetTokens,
+    Cwd,
+    MaxTokens,
+    MaxTurns,
+    ModeOption,
+    Workers,
+    given_settings,
+)
+
+_NO_ID = ""
+_STDIN = "-"
+
+
+def with_resume_value(arguments: list[str]) -> list[str]:
+    """--resume may stand without an id, which typer cannot express."""
+    following = [*arguments[1:], "-"]
+    return [
+        f"--resume={_NO_ID}" if argument == "--resume" and after.startswith("-") else argument
+        for argument, after in zip(arguments, following, strict=False)
+    ]
+
+
+def run(
+    context: typer.Context,
+    task: Annotated[str | None, Argument(help="What to do. With -p, - reads it from stdin.")] = None,
+    one_shot: Annotated[
+        bool, Option("--print", "-p", help="Run one task: the answer on stdout, progress on stderr.")
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Run one task, with JSONL events on stdout.")] = False,
+    batch: Annotated[
+        str | None, Option(metavar="FILE", help="Run each task of a JSONL file, or of -, on one model load.")
+    ] = None,
+    cwd: Cwd = Path(),
+    inputs: Annotated[
+        list[str] | None,
+        Option(
+            "--input",
+            metavar="PATH",
+            help="A file or folder to show, read-only, at /inputs/<name>. - is stdin.",
+        ),
+    ] = None,
+    outputs: Annotated[Path | None, Option(metavar="DIR", help="The folder that is /outputs.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME|PATH", help="A stored model, a GGUF file or a safetensors folder.")
+    ] = None,
+    endpoint: Annotated[
+        str | None,
+        Option(metavar="URL", help="Use an OpenAI-compatible server; --model is then its model id."),
+    ] = None,
+    thinking: Annotated[
+        bool | None, Option(help="Let the model think before it replies. The default suits the model.")
+    ] = None,
+    mode: ModeOption = None,
+    workers: Workers = None,
+    review: Annotated[
+        bool | None, Option(help="Check the answer's claims against evidence. A team does by default.")
+    ] = None,
+    plan: Annotated[bool, Option("--plan", help="Plan first, with every folder read-only.")] = False,
+    yes: Annotated[
+        bool | None, Option("--yes", "-y", help="Approve changes. The jail and checkpoints still apply.")
+    ] = None,
+    check: Annotated[
+        list[str] | None, Option(metavar="CMD", help="A command that must exit 0 for the task to be done.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="A file that this session must write, and that must parse."),
+    ] = None,
+    output_schema: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Give the final answer as JSON of this JSON Schema.", readable=False),
+    ] = None,
+    max_turns: MaxTurns = None,
+    max_tokens: MaxTokens = None,
+    budget_tokens: BudgetTokens = None,
+    timeout: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Time a task may take. With -p, the wait for the model counts."),
+    ] = None,
+    resume: Annotated[
+        str | None, Option(metavar="[ID]", help="Reopen a session. Without an id, list them.")
+    ] = None,
+    resume_newest: Annotated[
+        bool, Option("--continue", "-c", help="Reopen this folder's newest session.")
+    ] = False,
+    bwrap: Annotated[
+        bool, Option("--bwrap", help="Jail with bubblewrap. The default is whichever works.")
+    ] = False,
+    docker: Annotated[bool, Option("--docker", help="Jail with Docker or Podman.")] = False,
+    writable: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Let commands change dependencies or a large file. It cannot be undone."),
+    ] = None,
+    allow_net: Annotated[
+        bool | None, Option("--allow-net", help="Let commands in the jail use the network.")
+    ] = None,
+    mount: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A host path to show in the jail, read-only.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An environment variable to pass into the jail.")
+    ] = None,
+    command_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Time one command may take.")
+    ] = None,
+) -> None:
+    """An agent that works offline, in a jail, and can undo what it did.
+
+    Without -p it opens a prompt, and starts on TASK if there is one.
+    """
+    pipes = _STDIN in (inputs or ())
+    scripted = one_shot or as_json or pipes or batch is not None
+    if resume == _NO_ID and not (task or scripted):
+        return list_sessions(cwd)
+    interactive = not scripted and sys.stdin.isatty() and sys.stdout.isatty()
+    if not interactive:
+        # They wait through the imports, until there is a handler that can write a result.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+
+    import asyncio
+
+    from apodex_cli.app.launch import Invocation
+    from apodex_cli.app.settings import read_schema
+    from apodex_cli.session.status import UsageError
+
+    refusals = {
+        "Choose --bwrap or --docker.": bwrap and docker,
+        "Choose --resume or --continue.": resume is not None and resume_newest,
+        "--batch takes its tasks from the file. Give no other.": batch is not None and task is not None,
+        "Each task of --batch has a new session, so it cannot go with --resume or --continue.": (
+            batch is not None and (resume is not None or resume_newest)
+        ),
+        "stdin can hold the task or the data of --input -, not both. Put one in a file.": (
+            pipes and _STDIN in (task, batch)
+        ),
+    }
+
+    def invoke() -> Invocation:
+        for reason, applies in refusals.items():
+            if applies:
+                raise UsageError(reason)
+        given = context.params | {
+            "jail": "bwrap" if bwrap else "docker" if docker else None,
+            "output_schema": output_schema and read_schema(output_schema),
+        }
+        return Invocation(
+            interactive=interactive,
+            cwd=None if cwd == Path() else cwd,
+            inputs=tuple(Path(path) for path in inputs or () if path != _STDIN),
+            outputs=outputs,
+            plan=plan,
+            resume=resume,
+            resume_newest=resume_newest,
+            flags=given_settings(given),
+            schema_file=output_schema,
+        )
+
+    if interactive:
+        from apodex_cli.frontends.repl.repl import run_repl
+
+        raise typer.Exit(asyncio.run(run_repl(invoke(), task)))
+    from apodex_cli.frontends.script.oneshot import run_script
+
+    raise typer.Exit(asyncio.run(run_script(invoke, task, batch, pipes=pipes, as_json=as_json)))

@@ -1,0 +1,124 @@
+"""What `apodex models` shows and asks."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import typer
+
+from apodex_cli.app.model import memory_for_models
+from apodex_cli.frontends.progress import progress_bars
+from apodex_cli.frontends.safe import one_line, open_console
+from apodex_cli.session import folders
+from apodex_cli.session.status import EXIT_CODES, Status, UsageError
+from quant.catalogue import CATALOGUE
+from quant.choice import fits, pull_best
+from quant.errors import ModelError
+from quant.footprint import read_footprint
+from quant.importing import find_models
+from quant.memory import Memory
+from quant.progress import Progress
+from quant.store import ModelStore, StoredModel
+from quant.units import gb
+
+_WIDEST = 4096
+
+
+def print_models() -> None:
+    store, memory = _store(), memory_for_models()
+    stored = store.list()
+    held = [(model.name, model.size_bytes, _fit(model, memory), model.source) for model in stored]
+    held += [
+        (each.name, each.size_bytes, "unfinished", "pull it again to resume, or rm it")
+        if each.unfinished
+        else (each.name, each.size_bytes, "unusable", "damaged, or stored by a newer apodex")
+        for each in store.leftovers()
+    ]
+    offered = [
+        (
+            entry.name,
+            entry.download_bytes,
+            "fits" if fits(entry.footprint, memory) else "too large",
+            entry.summary,
+        )
+        for entry in CATALOGUE
+        if all(entry.name != model.name for model in stored)
+    ]
+    width = max(len(_line(row[0])) for row in held + offered)
+    for title, rows in ((f"Stored in {store.folder}", held), ("To pull, with the download's size", offered)):
+        if rows:
+            print(_line(f"{title}:"))
+        for name, size, state, remark in rows:
+            print(f"  {_line(name):{width}}  {gb(size):>8}  {state:10}  {_line(remark)}")
+    print(
+        f"{gb(memory.available)} of memory is available, and {gb(memory.room)} of it is left for other work."
+    )
+
+
+def pull(wanted: str | None, name: str | None) -> None:
+    if wanted is None and name is not None:
+        raise UsageError("--name needs a model to pull. Give one from `apodex models list`.")
+    store, console = _store(), open_console(stderr=True)
+    with ExitStack() as bars:
+        show = bars.enter_context(progress_bars(console))
+
+        def on_progress(update: Progress) -> None:
+            show(update)
+
+        def accept(question: str) -> bool:
+            nonlocal show
+            if not (sys.stdin.isatty() and sys.stderr.isatty()):
+                return True
+            # Bars that are being drawn would overwrite the question.
+            bars.close()
+            show = bars.enter_context(progress_bars(console))
+            return typer.confirm(question, default=True, err=True)
+
+        if wanted is None:
+            model = pull_best(
+                store, memory_for_models(), on_progress, lambda text: console.print(_line(text)), accept
+            )
+        else:
+            model = store.pull(wanted, on_progress, name)
+    _print_ready(model)
+
+
+def import_models(path: Path, name: str | None) -> int:
+    """One model's fault does not stop the others. Returns the exit code."""
+    found, exit_code = find_models(path), 0
+    if name is not None and len(found) > 1:
+        raise UsageError(f"--name is for one model, and {path} holds {len(found)}. Give the path of one.")
+    for each in found:
+        try:
+            with progress_bars(open_console(stderr=True)) as on_progress:
+                model = _store().import_model(each, on_progress, name)
+            _print_ready(model)
+        except ModelError as error:
+            print(_line(str(error)), file=sys.stderr)
+            exit_code = EXIT_CODES[Status.SETUP]
+    return exit_code
+
+
+def remove(name: str) -> None:
+    print(_line(f"Removed {name}, which frees {gb(_store().remove(name))}."))
+
+
+def _store() -> ModelStore:
+    return ModelStore(folders.models_folder())
+
+
+def _print_ready(model: StoredModel) -> None:
+    print(_line(f"{model.name} is ready: {model.path}"))
+    if not fits(read_footprint(model.path), memory_for_models()):
+        print("It does not fit the memory that is available now. `apodex doctor` has the figures.")
+
+
+def _fit(model: StoredModel, memory: Memory) -> str:
+    try:
+        return "fits" if fits(read_footprint(model.path), memory) else "too large"
+    except ModelError:
+        return "unusable"
+
+
+def _line(text: str) -> str:
+    return one_line(text, _WIDEST)

@@ -1,0 +1,1 @@
+"""The parts of the interactive prompt. `repl.py` puts them together."""

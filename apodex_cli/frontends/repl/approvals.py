@@ -1,0 +1,59 @@
+"""Asks the user about what the agent proposes, and remembers standing answers for one session."""
+
+from apodex_cli.frontends.questions import NO, YES, ask
+from apodex_cli.frontends.safe import open_console, plain, without_padding
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.workspace import Declined, Proposal
+
+_ALWAYS = ("a", "always")
+_LONG = 300
+
+
+class Approvals:
+    def __init__(self) -> None:
+        self.always: set[str] = set()
+        """The kinds of proposal that need no asking."""
+        self._refused_checks: set[str] = set()
+
+    def forget(self) -> None:
+        self.always.clear()
+        self._refused_checks.clear()
+
+    async def __call__(self, proposal: Proposal) -> None:
+        if proposal.kind == "checks":
+            await self._checks(proposal.subject)
+        elif proposal.kind == "go_on":
+            if not await _agreed("A check still fails. Work on it?"):
+                raise Stop(Status.UNVERIFIED, f"`{proposal.subject}` still fails.")
+        elif proposal.kind not in self.always:
+            await self._change(proposal)
+
+    async def _change(self, proposal: Proposal) -> None:
+        action = "Make this change" if proposal.kind == "edit" else "Run this command"
+        if (lines := proposal.subject.count("\n") + 1) > 1 or len(proposal.subject) > _LONG:
+            action += f" ({lines} lines, {len(proposal.subject)} characters, all shown above)"
+        answer = await ask(
+            f"{action}? [y, n, a for all {proposal.kind}s in this session, or say what to do instead]"
+        )
+        if answer.lower() in NO:
+            raise Stop(Status.DENIED, "Declined.")
+        if answer.lower() in _ALWAYS:
+            self.always.add(proposal.kind)
+        elif answer.lower() not in YES:
+            raise Declined(answer)
+
+    async def _checks(self, checks: str) -> None:
+        if checks not in self._refused_checks:
+            console = open_console()
+            console.print("This project's .apodex/config.toml asks for these checks on every task:")
+            console.print(plain("│ " + without_padding(checks).replace("\n", "\n│ "), "bold"))
+            if await _agreed("Run them, now and from now on?"):
+                return
+            self._refused_checks.add(checks)
+        raise Declined
+
+
+async def _agreed(question: str) -> bool:
+    while (answer := (await ask(f"{question} [y or n]")).lower()) not in YES + NO:
+        pass
+    return answer in YES

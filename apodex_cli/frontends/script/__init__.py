@@ -1,0 +1,1 @@
+"""One-shot tasks and batches: results on stdout, progress on stderr."""

@@ -1,0 +1,32 @@
+"""The command that takes up a one-shot task where it stopped."""
+
+import shlex
+from pathlib import Path
+
+from apodex_cli.app.launch import Invocation
+from apodex_cli.session.status import Status, Stop
+
+_TASK = "Carry on with the task."
+
+
+def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bool) -> str:
+    """It repeats the flags that do not come back with a session, except the budgets."""
+    flags = invocation.flags
+    words = ["apodex", "--json" if as_json else "-p", "--resume", session_id]
+    switches = {
+        "--yes": flags.get("yes") or stop.status == Status.DENIED,
+        "--plan": invocation.plan,
+        "--allow-net": flags.get("allow_net"),
+        f"--{flags.get('jail')}": flags.get("jail"),
+        "--thinking" if flags.get("thinking") else "--no-thinking": "thinking" in flags,
+    }
+    words += [switch for switch, given in switches.items() if given]
+    words += [f"--mount={Path(path).expanduser().absolute()}" for path in flags.get("mount", ())]
+    words += [f"--{name}={value}" for name in ("env", "writable") for value in flags.get(name, ())]
+    if "workers" in flags:
+        words.append(f"--workers={flags['workers']}")
+    if "command_timeout" in flags:
+        words.append(f"--command-timeout={flags['command_timeout']:g}")
+    if invocation.schema_file:
+        words.append(f"--output-schema={invocation.schema_file.absolute()}")
+    return shlex.join([*words, _TASK])

@@ -1,0 +1,57 @@
+"""Shows what the agent did, and commits it on request."""
+
+import sys
+import time
+
+from apodex_cli.frontends.diffs import coloured
+from apodex_cli.frontends.safe import one_line, open_console, plain, shown_path
+from apodex_cli.session import history, undo
+from apodex_cli.session.events import MAIN, Committed, Stepped, Task
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.session.session import Session
+
+NOTHING = "No task of this session has such changes. `apodex sessions` lists the others."
+
+
+async def list_steps(session: Session) -> int:
+    console, events = open_console(), session.log.events
+    numbers = {step.id: number for number, step in enumerate(history.steps(events), 1)}
+    standing = {step.id for step in history.standing_steps(events)}
+    console.print("  0  the start of the session")
+    for event in events:
+        if isinstance(event, Task):
+            console.print(plain(f"› {one_line(event.text, 76)}", "bold"))
+        elif isinstance(event, Stepped) and event.id in numbers:
+            clock = time.strftime("%H:%M", time.localtime(event.time))
+            label = one_line(short_name(event.label), 40)
+            line = f"{numbers[event.id]:3}  {clock}  {event.kind:7}  {label}  ({event.changed} changed)"
+            line += "" if event.agent == MAIN else f" by {event.agent}"
+            console.print(plain(line) if event.id in standing else plain(f"{line} undone", "dim"))
+    return 0
+
+
+async def show_diff(session: Session, scope: undo.Scope) -> int:
+    ledger = session.ledger
+    if not (selection := undo.select(session.log.events, ledger.checkpoints, scope)):
+        print(NOTHING, file=sys.stderr)
+    elif sys.stdout.isatty():
+        open_console().print(coloured(ledger.diff(selection.steps)))
+    else:
+        sys.stdout.buffer.write(ledger.checkpoints.patch([each.step for each in selection.steps]))
+    return 0
+
+
+async def commit_changes(session: Session, message: str | None) -> int:
+    console, checkpoints = open_console(), session.ledger.checkpoints
+    selection = undo.uncommitted(session.log.events)
+    steps = [each.step for each in selection.steps]
+    if not checkpoints.changes(steps):
+        console.print("The agent has changed nothing since the last commit.")
+        return 0
+    async with checkpoints.lock():
+        made = checkpoints.commit(steps, message or selection.label)
+    session.log.append(Committed(commit=made.id))
+    console.print(plain(f"Committed {len(made.paths)} file(s) to {made.branch} as {made.id[:8]}."))
+    for path, reason in made.skipped.items():
+        console.print(plain(f"  left out {shown_path(path)}: {reason}", "yellow"))
+    return 0

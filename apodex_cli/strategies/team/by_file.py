@@ -1,0 +1,73 @@
+"""How a small model splits a request: it pairs each file to read with the file to write from it.
+
+Given the whole form, it puts every file into one task, and words the goal worse than the request does.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from apodex_cli.agent import asking
+from apodex_cli.agent.asking import Json
+from apodex_cli.agent.briefing.leads import PATH
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.roles import is_test_file
+from apodex_cli.code.source import is_code
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.session.records import Card
+from apodex_cli.strategies.guided import intent
+from apodex_cli.verify.checks import Checks
+from apodex_cli.verify.score import failure_signature
+
+_NOTHING = "nothing"
+_MOST_PARTS = 60
+
+
+class ByFile:
+    def __init__(self, request: str, files: Sequence[str], checks: Checks) -> None:
+        named = intent.words(f"{request}\n{failure_signature(checks.results)}")
+        known = {PurePosixPath(name).name for name in files}
+        self._outputs = [*checks.required] or [
+            path
+            for path in PATH.findall(request)
+            if PurePosixPath(path).suffix and PurePosixPath(path).name not in known
+        ]
+        self._computes = intent.computes(request)
+        self.parts = [
+            name
+            for name in files
+            if (name.startswith("/inputs/") or named & set(PurePosixPath(name).parts))
+            and not is_test_file(name)
+            and name not in self._outputs
+        ][:_MOST_PARTS]
+        changes = intent.ordered(request) == "edit"
+        self._outputs += [name for name in self.parts if changes and is_code(name) and name[0] != "/"]
+
+    def schema(self, most: int) -> Json:
+        read, write = (
+            asking.one_of(self.parts or [_NOTHING]),
+            asking.one_of([*dict.fromkeys([*self._outputs, _NOTHING])]),
+        )
+        return asking.several(asking.record(read=read, write=write), min(most, len(self.parts)))
+
+    def drafts(self, pairs: Sequence[Json], earlier: Sequence[Card]) -> list[Json]:
+        """A file that several would write is the coordinator's, to write from their reports.
+
+        That does not hold for figures, which one script computes better than workers can report them.
+        """
+        taken = {
+            short_name(path) for card in earlier if card.state in ("pending", "active") for path in card.reads
+        }
+        chosen = {pair["read"]: pair["write"] for pair in reversed(pairs) if pair["read"] not in taken}
+        writers = Counter(chosen.values())
+        shared = {_NOTHING, *(path for path in writers if writers[path] > 1 and not self._computes)}
+        return [
+            {
+                "read": [read],
+                "write": [*{chosen[read]} - shared],
+                "goal": prompt("by_file", name=read),
+                "after": [],
+            }
+            for read in self.parts
+            if read in chosen
+        ]

@@ -1,1 +1,0 @@
-"""The parts of the interactive prompt. `terminal/repl.py` puts them together."""

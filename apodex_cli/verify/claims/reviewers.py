@@ -1,0 +1,102 @@
+"""The three questions that need a model. Each is asked in a context that holds nothing else."""
+
+from collections.abc import Mapping, Sequence
+
+from apodex_cli.agent import asking
+from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.log import Log
+from apodex_cli.session.records import Claim, Verdict
+from apodex_cli.strategies.actor import AgentConfig
+
+NO_VERDICT = "The reviewer gave no verdict."
+_ON_EVIDENCE: Mapping[str | None, tuple[Verdict, str]] = {
+    "supported": ("holds", ""),
+    "contradicted": ("refuted", "{} says otherwise."),
+    "not stated": ("unconfirmed", "{} does not say so."),
+    None: ("unconfirmed", NO_VERDICT),
+}
+_COMPLETE = "nothing"
+
+
+class Reviewers:
+    def __init__(self, log: Log, config: AgentConfig, budget: Budget) -> None:
+        self._log = log
+        self._config = config
+        self._budget = budget
+        self._idle: list[Dialogue] = []
+        self._answers: dict[str, str | None] = {}
+
+    async def weigh(self, claim: Claim) -> Claim:
+        """Checks a claim against its evidence."""
+        choices = [choice for choice in _ON_EVIDENCE if choice]
+        verdict, reason = _ON_EVIDENCE[await self._choose(prompt("weigh", claim=claim), "verdict", choices)]
+        first = claim.evidence[0]
+        where = "The command's output" if first.place == "output" else f"{first.source}, {first.place},"
+        return claim.model_copy(update={"verdict": verdict, "reason": reason.format(where), "by": "reviewer"})
+
+    async def arbitrate(self, first: Claim, second: Claim, goals: Sequence[str]) -> tuple[Claim, Claim]:
+        """Settles a conflict between two reports, or flags it."""
+        compared = prompt("conflict", claims=(first, second), goals=goals, settle=False)
+        if await self._choose(compared, "relation", ["compatible", "conflicting"]) == "compatible":
+            return first, second
+        winner = await self._settle((first, second), goals)
+        # A reviewer that only prefers a position chooses the same letter when the two change places.
+        if winner in ("A", "B") and {winner, await self._settle((second, first), goals[::-1])} != {"A", "B"}:
+            winner = None
+        verdict: Verdict = "refuted" if winner in ("A", "B") else "disputed"
+        return (
+            first if winner == "A" else _opposed(first, second, verdict),
+            second if winner == "B" else _opposed(second, first, verdict),
+        )
+
+    async def unmet(self, demands: Sequence[str], answer: str, files: Mapping[str, str]) -> Claim | None:
+        """Reads the draft against the request. It can name only something that the request says."""
+        question = prompt("draft", demands=demands, answer=answer, files=files, nothing=_COMPLETE)
+        choice = await self._choose(question, "missing", [_COMPLETE, *map(str, range(1, len(demands) + 1))])
+        if choice == _COMPLETE:
+            return None
+        return Claim(
+            statement=demands[int(choice) - 1] if choice else "The request is met.",
+            origin="request",
+            verdict="unconfirmed",
+            reason="The reviewer did not find this done." if choice else NO_VERDICT,
+            by="reviewer",
+        )
+
+    def close(self) -> None:
+        for dialogue in self._idle:
+            dialogue.close()
+
+    async def _settle(self, claims: Sequence[Claim], goals: Sequence[str]) -> str | None:
+        question = prompt("conflict", claims=claims, goals=goals, settle=True)
+        return await self._choose(question, "right", ["unclear", "A", "B"])
+
+    async def _choose(self, question: str, name: str, choices: Sequence[str]) -> str | None:
+        if question not in self._answers:
+            config = self._config
+            dialogue = (
+                self._idle.pop()
+                if self._idle
+                else asking.reviewer(self._log, config.model, config.settings.thinking)
+            )
+            try:
+                schema = asking.record(**{name: asking.one_of(choices)})
+                answer = await asking.ask(dialogue, self._budget, question, schema, config.settings.seed)
+            finally:
+                self._idle.append(dialogue)
+            self._answers[question] = answer[name] if answer else None
+        return self._answers[question]
+
+
+def _opposed(claim: Claim, other: Claim, verdict: Verdict) -> Claim:
+    source = (
+        f", from {other.evidence[0].source},"
+        if other.evidence and other.evidence[0].place != "output"
+        else ""
+    )
+    reason = f"{other.origin.capitalize()}{source} says: {other.statement}"
+    return claim.model_copy(
+        update={"verdict": verdict, "reason": reason, "by": "reviewer", "against": other.statement}
+    )

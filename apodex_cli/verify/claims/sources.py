@@ -1,0 +1,169 @@
+"""Gathers what may serve as evidence: the request, files, and what commands printed."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+from pathlib import PurePosixPath
+
+from apodex_cli.documents import kinds
+from apodex_cli.documents.lines import bare_lines
+from apodex_cli.session import history
+from apodex_cli.session.events import Called, Checked, Event, Message, Observed
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.tools.files import open_text
+from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.shelf import input_files
+from apodex_cli.tools.shell import Bash
+from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.checks import REQUIRED
+from apodex_cli.verify.claims.wording import FILE_NAME, flat, values, words
+from sandbox.errors import FileError
+
+REQUEST = "the request"
+_MOST_FILES, _MOST_COMMANDS = 60, 40
+_MOST_LINES, _WIDEST = 20_000, 20_000
+_REMARK = re.compile(
+    r"^\[(?:no output, )?exit code \d+\]$|^\[(?:stopped after|\.\.\. \d+ char).*", re.MULTILINE
+)
+"""What the runtime adds to a command's output."""
+_NAME = re.compile(r"[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    lines: Sequence[str]
+    places: Sequence[str]
+    headers: Sequence[str]
+    """For each line of a table, the one that names the columns."""
+    cut: bool = False
+    path: str | None = None
+    command: str | None = None
+    """The one that printed it or made it, if running that again should give the same."""
+    event: int = 0
+    """When that ran."""
+    typed: str = ""
+    """What models typed that may have found its way into it. Reading that back proves nothing."""
+    created: bool = False
+    """Whether it is a file that the agents made."""
+    by_hand: bool = False
+    """Whether they made it with the file tools."""
+
+    @cached_property
+    def line_words(self) -> list[set[str]]:
+        return [words(line) for line in self.lines]
+
+    @cached_property
+    def typed_values(self) -> set[Decimal]:
+        """Any script has single digits, so those do not count."""
+        return {value for value in values(self.typed) if value > 9 or value % 1}
+
+    def was_typed(self, text: str) -> bool:
+        return f" {flat(text)} " in self._flat_typed
+
+    @cached_property
+    def _flat_typed(self) -> str:
+        return f" {flat(self.typed)} "
+
+
+async def gather(workspace: Workspace, request: str) -> list[Source]:
+    ledger, events = workspace.ledger, workspace.ledger.log.file.events
+    steps = [step for step in history.standing_steps(events) if step.by_model]
+    makers = {change.path: step for step in steps for change in ledger.changes([step])}
+    created = {each.path for each in ledger.changes(steps) if each.kind == "added"}
+    files = []
+    for path in await _paths(workspace, [*makers], events):
+        if (file := await _file(workspace, path)) and (step := makers.get(path)):
+            computed, new = step.kind == "command", path in created
+            typed = _typed(events, step.id, f"{path} {step.label}")
+            command = step.label if computed and new else None
+            file = replace(
+                file, command=command, event=step.id, typed=typed, created=new, by_hand=new and not computed
+            )
+        files += [file] if file else []
+    return [*files, *_checks(events), *islice(_outputs(events), _MOST_COMMANDS), _of_text(REQUEST, request)]
+
+
+def _of_text(name: str, text: str, place: str = "") -> Source:
+    whole = bare_lines(_REMARK.sub("", text) if place else text)
+    lines = [line[:_WIDEST] for line in whole[:_MOST_LINES]]
+    places = [place or f"line {number}" for number in range(1, len(lines) + 1)]
+    header = lines[0] if lines and kinds.suffix(name) in kinds.DELIMITED and not place else ""
+    return Source(name, lines, places, ["", *[header] * len(lines)], cut=lines != whole)
+
+
+def _checks(events: Sequence[Event]) -> list[Source]:
+    latest = {event.command: event.output for event in events if isinstance(event, Checked)}
+    return [
+        _of_text(name, output, "output") for name, output in latest.items() if not name.startswith(REQUIRED)
+    ]
+
+
+def _outputs(events: Sequence[Event]) -> Iterator[Source]:
+    """Newest first. A command that failed, or that changed files, would not do the same again."""
+    for result in reversed(events):
+        if isinstance(result, Observed) and result.name == Bash.name and not result.declined:
+            own = [event for event in history.before(events, result.id) if event.agent == result.agent]
+            if (call := history.last(own, Called)) and call.call_id == result.call_id:
+                command = str(call.arguments.get("command"))
+                repeatable = result.ok and not history.steps(history.since(own, call.id))
+                yield replace(
+                    _of_text(command, result.text, "output"),
+                    command=command if repeatable else None,
+                    event=result.id,
+                    typed=_typed(events, result.id, command),
+                )
+
+
+def _typed(events: Sequence[Event], end: int, about: str) -> str:
+    """The text of the calls so far that name one of the same files, and of the step's own."""
+    names = _names(about)
+    calls = [event for event in history.before(events, end) if isinstance(event, Called)]
+    return "\n".join(
+        str(call.arguments.get(key, ""))
+        for call in calls
+        if str(call.arguments.get("command") or "\0") in about
+        or names & _names(f"{call.arguments.get('path')} {call.arguments.get('command')}")
+        for key in ("command", "content", "new_str")
+    )
+
+
+def _names(text: str) -> set[str]:
+    return {PurePosixPath(name).name for name in FILE_NAME.findall(text)}
+
+
+async def _paths(workspace: Workspace, written: Sequence[str], events: Sequence[Event]) -> list[str]:
+    """What the agents wrote, and then the files that they named or were told of most."""
+    texts = [event.text for event in events if isinstance(event, Message | Observed)]
+    texts += [
+        json.dumps(event.arguments, ensure_ascii=False) for event in events if isinstance(event, Called)
+    ]
+    mentions = Counter(name.rstrip(".") for name in _NAME.findall("\n".join(texts)))
+
+    def weight(path: str) -> int:
+        # A name with blanks in it is known by its last word.
+        return mentions[["", *_NAME.findall(PurePosixPath(path).name)][-1]]
+
+    own = [f"/workspace/{name}" for name in await project_files(workspace) if weight(name)]
+    ranked = sorted([*await input_files(workspace), *own], key=weight, reverse=True)
+    return [*dict.fromkeys([*written[-_MOST_FILES // 2 :], *ranked])][:_MOST_FILES]
+
+
+async def _file(workspace: Workspace, path: str) -> Source | None:
+    with suppress(FileError, ToolError):
+        if kinds.suffix(path) not in kinds.RENDERED:
+            return replace(_of_text(short_name(path), (await open_text(workspace, path)).text), path=path)
+        document = await workspace.library.open(path)
+        rows = [(document.lines[at], each) for each, span in document.spans() for at in span[1:]]
+        kept = rows[:_MOST_LINES]
+        lines, places = [line for line, _ in kept], [each.place for _, each in kept]
+        headers = [each.header for _, each in kept]
+        return Source(short_name(path), lines, places, headers, document.cut or kept != rows, path)
+    return None
