@@ -18,7 +18,6 @@ from pydantic import (
     field_validator,
 )
 
-from apodex_cli.documents.text import decode
 from apodex_cli.session import folders
 from apodex_cli.session.events import Mode
 from apodex_cli.session.status import UsageError
@@ -136,7 +135,7 @@ def project_checks(workspace: Path) -> tuple[str, ...]:
 
 def read_schema(path: Path) -> dict[str, Any]:
     try:
-        schema = json.loads(_text(path))
+        schema = json.loads(_bytes(path))
         if not isinstance(schema, dict):
             raise UsageError(f'--output-schema {path} must hold an object, such as {{"type": "string"}}.')
         return Settings.model_validate({"output_schema": schema}).output_schema or {}
@@ -145,6 +144,8 @@ def read_schema(path: Path) -> dict[str, Any]:
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise UsageError(f"Bad --output-schema {path}: {reason}.") from None
+    except UnicodeError as error:
+        raise UsageError(f"Cannot read --output-schema {path}: {error}. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"--output-schema {path} is not valid JSON: {error}.") from None
 
@@ -165,14 +166,18 @@ def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        return tomllib.loads(_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(_bytes(path).decode("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not in UTF-8, which TOML requires. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _text(path: Path) -> str:
+def _bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(_LARGEST_FILE + 1)
-    if len(data) > _LARGEST_FILE or not (decoded := decode(data)):
-        raise UsageError(f"{path} is not a text file of at most 1 MB.")
-    return decoded.text
+    if len(data) > _LARGEST_FILE:
+        raise UsageError(f"{path} is larger than 1 MB. Check that it is the right file.")
+    return data

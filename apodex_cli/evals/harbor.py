@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from apodex_cli.evals.judges.script import Script
-from apodex_cli.evals.reading import first_fault, read_text
+from apodex_cli.evals.reading import first_fault, read_bytes, read_text
 from apodex_cli.evals.scene import Scene
 from apodex_cli.evals.task import Task
 from apodex_cli.session.status import UsageError
@@ -65,9 +65,8 @@ class _Manifest(BaseModel):
 
 
 def read_task(folder: Path) -> Task:
-    text = read_text(folder / MANIFEST)
     try:
-        manifest = _Manifest.model_validate(tomllib.loads(text))
+        manifest = _Manifest.model_validate(tomllib.loads(read_bytes(folder / MANIFEST).decode("utf-8-sig")))
     except ValueError as error:
         raise UsageError(f"Bad {folder / MANIFEST}: {first_fault(error)}.") from None
     instruction = ""

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
 
+from apodex_cli.documents.text import json_lines
 from apodex_cli.evals.benchmarks import Benchmark
 from apodex_cli.evals.judges.answers import EXTERNAL, METHODS, AnswerJudge
-from apodex_cli.evals.reading import first_fault, read_text
+from apodex_cli.evals.reading import first_fault, read_bytes
 from apodex_cli.evals.scene import Scene
 from apodex_cli.evals.task import Task
 from apodex_cli.session.status import UsageError
@@ -48,17 +49,22 @@ def read_questions(folder: Path, benchmark: Benchmark) -> list[Task]:
 
 
 def _records(path: Path) -> Iterator[tuple[str, Any]]:
-    text, place = read_text(path), "the text"
+    data, place = read_bytes(path), "the text"
     try:
-        if text.lstrip().startswith("["):
-            yield from ((f"entry {number}", record) for number, record in enumerate(json.loads(text), 1))
+        if path.suffix == ".json":
+            records = TypeAdapter(list[Any]).validate_python(json.loads(data))
+            yield from ((f"entry {number}", record) for number, record in enumerate(records, 1))
             return
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in json_lines(data):
             place = f"line {number}"
-            if line.strip():
-                yield place, json.loads(line)
+            yield place, json.loads(line)
+    except UnicodeError as error:
+        raise UsageError(f"In {path}, {place} cannot be read: {first_fault(error)}.") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"In {path}, {place} is not JSON: {getattr(error, 'msg', error)}.") from None
+        raise UsageError(
+            f"In {path}, {place} is not JSON as expected: {getattr(error, 'msg', 'it has the wrong shape')}. "
+            "Give a list in a .json file, or one question a line in a .jsonl file."
+        ) from None
 
 
 def _task(record: Any, folder: Path, benchmark: Benchmark) -> Task:

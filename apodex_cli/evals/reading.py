@@ -10,15 +10,23 @@ from apodex_cli.session.status import UsageError
 _LARGEST = 256 << 20
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise UsageError(f"{path} is missing.")
-    if path.stat().st_size > _LARGEST or not (decoded := decode(path.read_bytes())):
-        raise UsageError(f"{path} is not a text file of at most 256 MB.")
+    if path.stat().st_size > _LARGEST:
+        raise UsageError(f"{path} is larger than 256 MB. Split it.")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    if not (decoded := decode(read_bytes(path))):
+        raise UsageError(f"{path} is not a text file. Save it as UTF-8.")
     return decoded.text.replace("\r\n", "\n")
 
 
 def first_fault(error: ValueError) -> str:
+    if isinstance(error, UnicodeError):
+        return f"{error}. Save it as UTF-8"
     if not isinstance(error, ValidationError):
         return str(error)
     fault = error.errors()[0]

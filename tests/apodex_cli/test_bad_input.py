@@ -116,13 +116,20 @@ def test_a_projects_settings_are_checked_and_not_trusted(user, project, text, wo
     assert words in one_line(user.run("-p", "go"), 2)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_settings_in_another_encoding_get_the_remedy(user, project, encoding):
+    (project / ".apodex").mkdir()
+    (project / ".apodex/config.toml").write_text("max_turns = 3 # café", encoding=encoding)
+    assert "Save it as UTF-8" in one_line(user.run("-p", "go"), 2)
+
+
 def test_flags_outrank_the_environment_then_the_project_then_the_user(user, project, server):
     def reply_limit(*flags):
         user.task(say("Hi."), flags=flags)
         return server.requests[-1]["max_tokens"]
 
     for folder, limit, encoding in [
-        (user.root / "config/apodex-cli", 101, "utf-16"),
+        (user.root / "config/apodex-cli", 101, "utf-8"),
         (project / ".apodex", 102, "utf-8-sig"),
     ]:
         folder.mkdir(parents=True)

@@ -33,7 +33,7 @@ def parse(path: Path) -> Document:
     facts = [f"table, {count} below the header", counted(len(header), "column")]
     facts += [f"separated by {_SEPARATORS[separator]}"] if len(header) > 1 else []
     facts += [f"header on line {above + 1}"] if above else []
-    if not decoded.encoding.startswith(("utf_8", "utf-8")):
+    if decoded.encoding != "utf-8":
         facts.append(f"read as {'utf-16' if '16' in decoded.encoding else decoded.encoding}")
     section = Section(0, "", one_line(separator.join(header))[:600])
     return Document(", ".join(facts), lines, [section], tabular=True, cut=cut, flaw=flaw)

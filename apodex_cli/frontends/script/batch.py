@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from apodex_cli.app import piped
 from apodex_cli.app.launch import Invocation
-from apodex_cli.documents.text import decode
+from apodex_cli.documents.text import json_lines
 from apodex_cli.session.status import UsageError
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00]+$")]
@@ -83,17 +82,13 @@ async def read_batch(source: str) -> list[Line]:
             data = await piped.read_all(
                 file.fileno(), piped.LARGEST, "A batch may be at most 100 MB. Split it."
             )
+        lines = [Line(*line) for line in json_lines(data)]
+    except UnicodeError as error:
+        raise UsageError(f"Cannot read --batch {source}: {error}. Save it as UTF-8.") from None
     except OSError as error:
         raise UsageError(f"Cannot read --batch {source}: {error.strerror}.") from None
-    if not (lines := list(_lines(data))):
+    if not lines:
         raise UsageError(
             f'--batch {source} holds no task. Give one a line, as in {{"task": "fix the build"}}.'
         )
     return lines
-
-
-def _lines(data: bytes) -> Iterator[Line]:
-    # Only a marked file is decoded whole: one stray byte must not change how the other lines read.
-    if (decoded := decode(data)) and decoded.mark:
-        data = decoded.text.encode()
-    return (Line(number, line) for number, line in enumerate(data.split(b"\n"), 1) if line.strip())
