@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import date
-from typing import Any
 
 from inference.conversation import (
     ContextFull,
@@ -118,7 +117,7 @@ class EndpointConversation:
         shown = Unrepeated(on_delta)
         drafts: list[Draft] = []
 
-        async def attempt(body: dict[str, Any]) -> Reply:
+        async def attempt() -> Reply:
             shown.restart()
             drafts.append(draft := Draft(shown.show))
             async with aclosing(self._client.chunks(body)) as chunks:
@@ -129,11 +128,11 @@ class EndpointConversation:
         self._generating = True
         try:
             try:
-                reply = await retrying(lambda: attempt(body))
+                reply = await retrying(attempt)
             except ContextFull:
                 # vLLM and SGLang also refuse a prompt that fits, when a reply of max_tokens would not.
                 del body["max_tokens"]
-                reply = await retrying(lambda: attempt(body))
+                reply = await retrying(attempt)
         except InferenceError:
             raise
         except BaseException:

@@ -1,6 +1,5 @@
 """HTTP to one OpenAI-compatible server: its event stream, its failures, and trying again."""
 
-import asyncio
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 import httpx
 from pydantic import ValidationError
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from inference.conversation import ContextFull, InferenceError, ModelUnusable
 from inference.endpoint_request import to_json
@@ -36,12 +36,13 @@ class Transient(InferenceError):
 
 
 async def retrying(attempt: Callable[[], Awaitable[Result]], retries: int | None = None) -> Result:
-    for pause in PAUSES[:retries]:
-        try:
-            return await attempt()
-        except Transient as failure:
-            await asyncio.sleep(min(max(pause, failure.retry_after), LONGEST_PAUSE))
-    return await attempt()
+    def pause(state: RetryCallState) -> float:
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0.0)
+        return min(max(PAUSES[: state.attempt_number][-1], asked), LONGEST_PAUSE)
+
+    stop = stop_after_attempt(1 + len(PAUSES[:retries]))
+    policy = AsyncRetrying(retry=retry_if_exception_type(Transient), stop=stop, wait=pause, reraise=True)
+    return await policy(attempt)
 
 
 class Client:

@@ -5,7 +5,6 @@ because it throws a partial file away when it is interrupted.
 """
 
 import hashlib
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from huggingface_hub import HfApi, RepoFile, constants, get_session, hf_hub_url
 from huggingface_hub.errors import HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers, httpx  # type: ignore[attr-defined]
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from quant.catalogue import CHECKPOINT_SUFFIXES
 from quant.digest import chunks, sha256_of
@@ -129,19 +129,27 @@ def download(snapshot: Snapshot, folder: Path, on_progress: OnProgress) -> None:
 
 
 def _fetch(file: RemoteFile, partial: Path, report: Callable[[int], None]) -> None:
+    """A connection that drops counts as a failure only if it got no further than those before it."""
     partial.touch()
-    pauses = iter(RETRY_PAUSES)
-    furthest = partial.stat().st_size
-    while furthest < file.size:
+    retrying = Retrying(
+        retry=retry_if_exception_type(httpx.TransportError),
+        stop=stop_after_attempt(1 + len(RETRY_PAUSES)),
+        wait=wait_chain(*map(wait_fixed, RETRY_PAUSES)),
+        reraise=True,
+    )
+
+    def ends(furthest: int) -> bool:
         try:
             _continue(file, partial, report)
-            break
         except httpx.TransportError:
-            if partial.stat().st_size > furthest:
-                furthest, pauses = partial.stat().st_size, iter(RETRY_PAUSES)
-            if (pause := next(pauses, None)) is None:
+            if partial.stat().st_size <= furthest:
                 raise
-            time.sleep(pause)
+            return False
+        return True
+
+    while (furthest := partial.stat().st_size) < file.size:
+        if retrying(ends, furthest):
+            break
 
 
 def _continue(file: RemoteFile, partial: Path, report: Callable[[int], None]) -> None:
