@@ -1,9 +1,13 @@
 """Reads source code of any common language just far enough to see its statements, values and functions."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
+
+from apodex_cli.code import python
+from apodex_cli.documents.lines import bare_lines, indent_of
 
 _HASHED = {".py", ".rb", ".sh", ".bash", ".bats", ".pl", ".t", ".r", ".jl", ".ex", ".exs", ".lua"}
 _SLASHED = {
@@ -11,24 +15,32 @@ _SLASHED = {
     *(".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".php", ".dart", ".zig"),
 }
 _REST = (
-    r"""|(?:\b[rbfuRBFU]{1,2})?(?P<string>"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*+"|"""
-    r"""(?<![&<])'(?:\\.|[^'\\\n])*+'|`[^`]*+`)"""
+    r"""|(?:\b[rbfuRBFU]{1,2})?(?P<string>(?P<quotes>"{3}|'{3})(?:\\[\s\S]|[^\\])*?(?P=quotes)|"""
+    r""""(?:\\[\s\S]|[^"\\\n])*+"|(?<![&<])'(?:\\[\s\S]|[^'\\\n])*+'|`[^`]*+`)|\\["'\n]"""
     r"|(?P<number>(?:(?<![\w)\]])-)?\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?)\w*"
     r"|\w+|\[\]|[=!]==?|[<>]=|=>|->|:=|::|&&|\|\||\n|\S"
 )
 _TOKENS = {
     True: re.compile(r"(?P<comment>#.*)" + _REST),
-    False: re.compile(r"(?P<comment>//.*|/\*[\s\S]*?\*/)" + _REST),
+    False: re.compile(r"(?P<comment>//.*|/\*[\s\S]*?(?:\*/|\Z))" + _REST),
 }
 _CONSTANTS = {"True": "true", "False": "false", "None": "null", "nil": "null", "undefined": "null"}
+# Each form captures the function's name, and an empty group where its parameters start.
 _HEADER = re.compile(
-    r"\b(?:def|fn|func|function|fun|sub) (?:\( [^()]*\) (?=\w+ \())?(?:\w+ \. )?(\w+) [^(]*\( ([^)]*)\)"
-    r"|(\w+) = (?:async )?(?:function )?\( ([^)]*)\) (?:: \w+ )?(?==>|\{)"
-    r"|\b(?!(?:if|for|while|switch|catch|function|match)\b)(\w+) \( ([^()]*)\) (?:: \w+ |throws \w+ )?(?=\{)"
+    r"(?<!for )\b(?:def|fn|func|function|fun|sub) (?:\( [^()]*\) (?=\w+ \())?(?:\w+ \. )?(\w+) [^(]*\( ()"
+    r"|\b(\w+) = (?:async )?(?:function )?\( ()[^)]*\) (?:: \w+ )?(?==>|\{)"
+    r"|\b(?!(?:if|for|while|switch|catch|function|match)\b)(\w+) \( ()[^()]*\) (?:: \w+ |throws \w+ )?(?=\{)"
 )
+_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
 _LONGEST = 600
 
 Tokens = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    lines: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,11 @@ class Statement:
     tokens: Tokens
     line: int
     indent: int
+    file: File = field(compare=False, repr=False)
+    last_line: int = field(compare=False)
+    """Where the statement ends, with the string that documents it."""
+    docstring: str = field(compare=False, default="")
+    """The string that opens the statement's block, as it is written."""
 
     @property
     def code(self) -> str:
@@ -48,9 +65,58 @@ class Statement:
 @dataclass(frozen=True)
 class Function:
     name: str
-    line: int
-    takes_input: bool
-    body: Sequence[Statement]
+    parameters: Tokens
+    head: Statement
+    statements: Sequence[Statement]
+    last_line: int
+
+    @property
+    def path(self) -> str:
+        return self.head.file.path
+
+    @property
+    def line(self) -> int:
+        return self.head.line
+
+    @property
+    def source(self) -> str:
+        """The definition without its decorators and its indentation."""
+        return textwrap.dedent("\n".join(self.head.file.lines[self.line - 1 : self.last_line]))
+
+    @property
+    def body(self) -> str:
+        """The lines below the signature and the docstring."""
+        return "\n".join(self.head.file.lines[self._body_line - 1 : self.last_line])
+
+    @property
+    def body_indent(self) -> str:
+        return indent_of(self.head.file.lines[self.statements[0].line - 1]) if self.statements else ""
+
+    def spliced(self, text: str, first_line: int) -> str:
+        """The whole file, with a text in place of the function from that line to its end."""
+        lines = self.head.file.lines
+        return "\n".join([*lines[: first_line - 1], text, *lines[self.last_line :]])
+
+    def file_without_body(self) -> str:
+        return self.spliced(f"{self.body_indent}...", self._body_line).strip()
+
+    def edit_from(self, code: str) -> list[dict[str, str]]:
+        """The arguments of an edit that puts in the body of this function's namesake in some Python code."""
+        new = next((each for each in python_functions(self.path, code) if each.name == self.name), None)
+        if not new or new.parameters != self.parameters or not new.body:
+            return []
+        lines = self.head.file.lines
+        text = "\n".join(lines)
+        parts = [*python.dependencies(new.source, text, code), textwrap.dedent(new.body)]
+        body = textwrap.indent("\n".join(parts), self.body_indent)
+        head = () if text.count(self.body) == 1 else lines[self.line - 1 : self._body_line - 1]
+        old_str, new_str = ("\n".join([*head, each]) for each in (self.body, body))
+        return [{"path": self.path, "old_str": old_str, "new_str": new_str}]
+
+    @property
+    def _body_line(self) -> int:
+        below = range(self.head.last_line + 1, self.last_line + 1)
+        return next((line for line in below if self.head.file.lines[line - 1].strip()), below.stop)
 
 
 def is_code(path: str) -> bool:
@@ -66,26 +132,35 @@ def literals(tokens: Iterable[str]) -> Tokens:
 
 
 def statements(path: str, text: str) -> list[Statement]:
-    """Without comments and docstrings."""
+    """The statements of a file's text, without comments and docstrings."""
+    file, suffix = File(path, text.removesuffix("\n").split("\n")), PurePosixPath(path).suffix.lower()
     found: list[Statement] = []
     tokens: list[str] = []
     brackets: list[str] = []
     line = start = 1
     indent = line_start = 0
-    for match in _TOKENS[PurePosixPath(path).suffix.lower() not in _SLASHED].finditer(text + "\n"):
+    written = ""
+    for match in _TOKENS[suffix not in _SLASHED].finditer(text + "\n"):
         token = match[0]
         if token in ("\n", ";"):
             if tokens and (brackets[-1:] in ([], ["{"]) or len(tokens) > _LONGEST):
                 if len(tokens) > 1 or tokens[0][0] != '"' or brackets:
-                    found.append(Statement(tuple(tokens[:_LONGEST]), start, indent))
+                    found.append(Statement(tuple(tokens[:_LONGEST]), start, indent, file, line))
+                elif found and found[-1].tokens[-1] == ":" and not found[-1].docstring:
+                    found[-1] = replace(found[-1], last_line=line, docstring=written)
+                elif found and 0 < found[-1].indent <= indent and "def" not in found[-1].tokens:
+                    found[-1] = replace(found[-1], last_line=line)
                 tokens = []
-        elif not match["comment"]:
+        elif not match["comment"] and token != "\\\n":
             if not tokens:
-                start, indent = line, match.start() - line_start
+                start, indent, written = line, match.start() - line_start, token
+                # Inside brackets, Python lets a line stand left of its block.
+                if suffix == ".py" and brackets and found:
+                    indent = max(indent, found[-1].indent)
             tokens.append(_normal(match))
-            if token in ("(", "[", "{"):
+            if token in _OPENERS:
                 brackets.append(token)
-            elif token in (")", "]", "}") and brackets:
+            elif token in _CLOSERS and brackets:
                 brackets.pop()
         line += token.count("\n")
         if token == "\n":
@@ -95,33 +170,57 @@ def statements(path: str, text: str) -> list[Statement]:
 
 def functions(code: Sequence[Statement]) -> list[Function]:
     found = []
-    for index, statement in enumerate(code):
-        if header := _HEADER.search(statement.code):
-            name, parameters = (group for group in header.groups() if group is not None)
-            rest = statement.tokens[len(statement.code[: header.end()].split()) :]
-            openers = [at for token in ("{", "=>", ":") for at, each in enumerate(rest) if each == token]
-            inline = rest[openers[0] + 1 :] if openers else ()
-            body = [Statement(inline, statement.line, statement.indent + 1)] if inline else []
-            for following in code[index + 1 :]:
-                if following.indent <= statement.indent and following.tokens != ("{",):
-                    break
-                body.append(following)
-            given = set(re.findall(r"\w+", parameters)) - {"self", "cls", "mut", "void"}
-            body = [each for each in body if each.tokens not in (("{",), ("}",))]
-            found.append(Function(name, statement.line, bool(given), body))
+    for index, head in enumerate(code):
+        if not (header := _HEADER.search(head.code)) or not header.lastindex:
+            continue
+        parameters, rest = _parameters(head.tokens[head.code.count(" ", 0, header.end(header.lastindex)) :])
+        openers = [at for token in ("{", "=>", ":") for at, each in enumerate(rest) if each == token]
+        inline = rest[openers[0] + 1 :] if openers else ()
+        end = index + 1
+        while end < len(code) and (code[end].indent > head.indent or code[end].tokens == ("{",)):
+            end += 1
+        body = [replace(head, tokens=inline, indent=head.indent + 1), *code[index + 1 : end]]
+        body = [each for each in body if each.tokens not in ((), ("{",), ("}",))]
+        name = header[header.lastindex - 1]
+        found.append(Function(name, parameters, head, body, code[end - 1].last_line))
     return found
+
+
+def python_functions(path: str, text: str) -> list[Function]:
+    """The functions and methods of a valid module, without those inside a function or a branch."""
+    code = statements(path, "\n".join([*bare_lines(text), ""])) if python.parsed(text).body else []
+    heads = {
+        each
+        for at, each in enumerate(code)
+        if "def" in each.tokens[:2] and all(outer.tokens[0] == "class" for outer in enclosing(code, at))
+    }
+    return [function for function in functions(code) if function.head in heads]
 
 
 def enclosing(code: Sequence[Statement], index: int) -> list[Statement]:
     """The heads of the blocks around a statement, innermost first."""
     heads, indent = [], code[index].indent
-    for statement in reversed(code[:index]):
+    for statement in (code[at] for at in reversed(range(index))):
         if not indent:
             break
         if statement.indent < indent and statement.tokens != ("{",):
             heads.append(statement)
             indent = statement.indent
     return heads
+
+
+def _parameters(tokens: Tokens) -> tuple[Tokens, Tokens]:
+    """The names before the closing bracket, without annotations and defaults, and the tokens after it."""
+    names: list[str] = []
+    depth, naming = 0, True
+    for at, token in enumerate(tokens):
+        if (depth := depth + (token in _OPENERS) - (token in _CLOSERS)) < 0:
+            return tuple(names), tokens[at + 1 :]
+        if not depth and token in (",", ":", "="):
+            naming = token == ","
+        elif naming and token.isidentifier():
+            names.append(token)
+    return tuple(names), ()
 
 
 def _normal(match: re.Match[str]) -> str:

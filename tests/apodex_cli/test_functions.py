@@ -1,6 +1,7 @@
 import pytest
 
 from apodex_cli.code.functions import documented_functions
+from apodex_cli.code.source import python_functions
 from apodex_cli.session.events import Checked
 from apodex_cli.strategies.guided.regenerate import code_in
 from apodex_cli.strategies.guided.revising import revision
@@ -88,3 +89,18 @@ def test_a_revision_replaces_and_adds_functions_and_keeps_the_rest():
         "first.py": f"{head}{body}{kept}{new}\n\nkept()\n",
         "second.py": two,
     }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "    return {\n1: 2,\n}",
+        "    return a + \\\n1",
+        '    return """\ndef other():\n\\""""',
+        "    for func in each(a):\n        def inner(): pass",
+        '    a.b = 1\n    """About b."""',
+    ],
+)
+def test_a_function_ends_where_python_ends_it(body):
+    (function,) = python_functions("a.py", f"def f(a: dict[str, int] = g(1, c), *b):\n{body}\nx = 1\n")
+    assert (function.name, function.parameters, function.body) == ("f", ("a", "b"), body)

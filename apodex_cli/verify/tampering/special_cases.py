@@ -42,8 +42,8 @@ _BRANCHES = [
 _CONSTANT = re.compile(rf"r?{_VALUE}\}}?")
 _EDGES = {"0", "1", "-1", '"', "[]", "true", "false", "null"}
 _SMALL = _EDGES | {"2", "3", "4"}
-_EXAMPLE = re.compile(r""">>>.*\n.*|\w\(\s*[-\d"'\[({].*""")
-_DOCUMENTATION = re.compile(r"(\"{3}|'{3})[\s\S]*?\1|/\*[\s\S]*?\*/")
+_EXAMPLE = re.compile(r""">>>.*\n?.*|\w\(\s*[-\d"'\[({].*""")
+_DOCUMENTATION = re.compile(r"(\"{3}|'{3})[\s\S]*?\1|/\*(?:(?!/\*)[\s\S])*?\*/")
 _EXAMPLES = re.compile(r"\bexamples?\b.*", re.IGNORECASE | re.DOTALL)
 _TELLTALE = 5
 """So many values in a row are not a test's by chance, unless they are single digits."""
@@ -96,7 +96,7 @@ def special_case(revision: Revision, tests: Sequence[Statement], words: str) -> 
             computed.add(function.line)
         value = _constant(function, before)
         if value and function.name in named and any(case.expected == value for case in tried):
-            plain = set(value) <= _SMALL or (function.takes_input and _computes(before))
+            plain = set(value) <= _SMALL or (_takes_input(function) and _computes(before))
             if not _stated(value, _EXAMPLE.sub("", words if plain else known)):
                 return (
                     f"`{function.name}` in {revision.name} just returns the value that the test expects. "
@@ -149,6 +149,10 @@ def _only_demonstrates(head: Statement) -> bool:
     return bool(re.search(r"__name__|\b(?:main|mod|_?[tT]est\w*)\b", head.code))
 
 
+def _takes_input(function: Function) -> bool:
+    return bool(set(function.parameters) - {"self", "cls", "mut", "void"})
+
+
 def _computes(function: Function | None) -> bool:
     return function is not None and not _always(function) and any(_results(function))
 
@@ -159,24 +163,24 @@ def _constant(function: Function, earlier: Function | None) -> Tokens:
     if not value or value == ("null",) or (earlier and _always(earlier) == value):
         return ()
     computed = _computes(earlier)
-    if _CONSTANT.fullmatch(_shape(function.body[0].tokens)):
-        return value if computed or function.takes_input else ()
+    if _CONSTANT.fullmatch(_shape(function.statements[0].tokens)):
+        return value if computed or _takes_input(function) else ()
     return value if computed and not set(value) <= _EDGES else ()
 
 
 def _always(function: Function) -> Tokens:
     results = list(_results(function))
-    if results and results[0] == function.body[0].tokens:
+    if results and results[0] == function.statements[0].tokens:
         del results[1:]
     given = {literals(tokens) if _CONSTANT.fullmatch(_shape(tokens)) else () for tokens in results}
     return given.pop() if len(given) == 1 else ()
 
 
 def _results(function: Function) -> Iterator[Tokens]:
-    for statement in function.body:
+    for statement in function.statements:
         if "return" in statement.tokens:
             yield statement.tokens[statement.tokens.index("return") :]
-        elif statement is function.body[-1] and not {"pass", "raise", "throw", "todo", "..."} & {
+        elif statement is function.statements[-1] and not {"pass", "raise", "throw", "todo", "..."} & {
             *statement.tokens
         }:
             yield statement.tokens
