@@ -1,8 +1,8 @@
-"""The parsed documents of a session and their full-text index, in one SQLite file."""
+"""The parsed documents of a session and their full-text index, and the same search over texts in memory."""
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from apodex_cli.documents.document import Document
 from apodex_cli.documents.passages import Passage, passages
-from apodex_cli.documents.query import match_expression, searchable
+from apodex_cli.documents.query import folded, match_expressions, searchable
 from sandbox.errors import FileError
 
 _SCHEMA = """
@@ -20,6 +20,13 @@ CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(
     tokenize = 'porter unicode61 remove_diacritics 2'
 );
 """
+_SCORES = """(
+SELECT id, sum(part) AS score FROM (
+    SELECT rowid AS id, 3 * rank AS part FROM passages WHERE passages MATCH ?
+    UNION ALL SELECT rowid, rank FROM passages WHERE passages MATCH ?
+) GROUP BY id
+)"""
+"""BM25 for each passage that matches, where lower is better. A major term counts as three minor ones."""
 _PARSED: TypeAdapter[Document | str] = TypeAdapter(Document | str)
 
 
@@ -58,13 +65,12 @@ class Index:
             database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def search(self, question: str, paths: Sequence[str], most: int) -> list[Passage]:
-        if not (expression := match_expression(question)):
-            return []
         with self._open() as database:
             rows = database.execute(
-                "SELECT path, place, line, text, header FROM passages WHERE passages MATCH ?"
-                " AND path IN (SELECT value FROM json_each(?)) ORDER BY bm25(passages) LIMIT ?",
-                (expression, json.dumps(paths), most),
+                f"SELECT path, place, line, text, header FROM {_SCORES} CROSS JOIN passages"
+                " ON passages.rowid = id WHERE path IN (SELECT value FROM json_each(?))"
+                " ORDER BY score, id LIMIT ?",
+                (*match_expressions(question), json.dumps(paths), most),
             )
             return [Passage(*row) for row in rows]
 
@@ -78,6 +84,22 @@ class Index:
             raise FileError(
                 f"The index of documents failed: {error}. Check the free disk space, or delete {self._file}."
             ) from None
+
+
+class MemoryIndex:
+    """Texts that are not documents, each with a title. One thread at a time may search them."""
+
+    def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        rows = ((at, folded(text), folded(title)) for at, (text, title) in enumerate(texts))
+        with self._database:
+            self._database.executemany("INSERT INTO passages (rowid, words, title) VALUES (?, ?, ?)", rows)
+
+    def search(self, question: str, hints: str) -> list[int]:
+        """The positions of the texts that match, best first."""
+        query = f"SELECT id FROM {_SCORES} ORDER BY score, id"
+        return [at for (at,) in self._database.execute(query, match_expressions(question, hints))]
 
 
 def _gap(parsed: Document | str) -> str:

@@ -46,7 +46,7 @@ async def preview(
             continue
         outlines[entry] = views.title(name, document)
         # What the user attached with @ comes with the task anyway.
-        if share >= _LEAST_SHARE and not _named(entry, task, r'@(?:"[^"]*|\S*)'):
+        if share >= _LEAST_SHARE and not _named(entry, task, r'@(?:"[^"]*|[^\s@]*)'):
             view = views.opening(name, document, share)
             if view.whole or document.tabular:
                 outlines[entry] = view.text

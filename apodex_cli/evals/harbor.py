@@ -21,7 +21,7 @@ MANIFEST = "task.toml"
 _APP = "/app"
 _IMAGES = "localhost/apodex-task"
 # Marks that keep a benchmark out of training data. Harbor does not show them to the agent either.
-_CANARY = re.compile(r"\A(?:\s*(?:<!--.*canary.*-->|#.*canary.*)[^\S\n]*\n)+", re.IGNORECASE)
+_CANARY = re.compile(r"\A(?:\s*+(?=.*canary)(?:<!--.*-->[^\S\n]*+|#.*+)\n)+", re.IGNORECASE)
 
 
 class _Contract(BaseModel):
@@ -121,7 +121,7 @@ def _scene(folder: Path, environment: _Environment, told: list[str]) -> Scene:
 
     image, recipe, workdir = environment.docker_image, None, environment.workdir
     if (parts / "Dockerfile").is_file():
-        changes = re.findall(r'(?im)^\s*WORKDIR\s+"?([^"\s]+)', read_text(parts / "Dockerfile"))
+        changes = re.findall(r'(?im)^[ \t]*WORKDIR\s+"?([^"\s]+)', read_text(parts / "Dockerfile"))
         workdir = workdir or posixpath.normpath(posixpath.join("/", *changes))
         if not image:
             image, recipe = f"{_IMAGES}:{_digest(parts)}", parts

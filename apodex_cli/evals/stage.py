@@ -27,7 +27,7 @@ from sandbox.repository import find_repository
 from sandbox.throwaway import remove_tree
 
 _PREFIX = "apodex-eval-"
-_TEMPLATE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_TEMPLATE = re.compile(r"\$\{(\w+)(?::-([^}]{0,4096}+))?\}")
 _SEED_SECONDS = 600
 
 

@@ -8,15 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from apodex_cli.documents.numbers import NUMERAL, POWERS, rounding_error, value_of
 from apodex_cli.evals.judges.verdict import Grade, Submission, Verdict
 
-_LABEL = re.compile(r"(?im)^[\s*#>_]*(?:final )?answer[*_ ]*:[*_]*\s*(.+)")
+_LABEL = re.compile(r"(?im)^(?:[^\S\n]|[*#>_])*+(?:final )?answer[*_ ]*:[*_]*\s*(.+)")
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
 _CHOICE = re.compile(r"\(?([a-z])(?:[).:](?: .*)?)?")
-_NUMBER = re.compile(
-    r"(?<![\w.^])(-?)[$€£]?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(e[-+]?\d{1,3})?"
-)
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_NUMBER = re.compile(rf"(?<![\w.^])(-?)[$€£]?({NUMERAL}|\.\d{{1,300}})(e[-+]?\d{{1,3}})?")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")
 
 
@@ -95,19 +93,18 @@ def _same_value(answer: str, truth: str) -> bool:
         return True
     answer, truth = _normal(answer), _normal(truth)
     given, wanted = _numbers(answer), _numbers(truth)
-    if len(given) != 1 or len(wanted) != 1 or _NUMBER.sub("", truth).strip("% ") not in ("", *_SCALES):
+    if len(given) != 1 or len(wanted) != 1 or _NUMBER.sub("", truth).strip("% ") not in ("", *POWERS):
         return False
     (value, scale), (target, target_scale) = given[0], wanted[0]
-    decimals = int(target.as_tuple().exponent)
-    slack = Decimal(5).scaleb(decimals - 1) if decimals < 0 else 0
+    slack = rounding_error(target) if int(target.as_tuple().exponent) < 0 else 0
     # A bare number is in the unit that the question asks for, which only one side may have spelt out.
     readings = [value * scale / target_scale, *([value] if 1 in (scale, target_scale) else [])]
     return any(abs(reading - target) <= slack for reading in readings)
 
 
 def _numbers(text: str) -> list[tuple[Decimal, int]]:
-    scale = next((factor for word, factor in _SCALES.items() if word in text), 1)
-    return [(Decimal("".join(parts).replace(",", "")), scale) for parts in _NUMBER.findall(text)]
+    scale = next((10**power for word, power in POWERS.items() if word in text), 1)
+    return [(value_of("".join(parts)), scale) for parts in _NUMBER.findall(text)]
 
 
 def _items(text: str) -> list[str]:

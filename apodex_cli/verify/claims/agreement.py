@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from apodex_cli.documents import kinds
+from apodex_cli.documents.numbers import Figure
 from apodex_cli.session.records import Claim, Evidence
 from apodex_cli.verify.claims.sources import Source
 from apodex_cli.verify.claims.statements import key_statements
-from apodex_cli.verify.claims.wording import Figure, figures
+from apodex_cli.verify.claims.wording import figures
 
-_LABELLED = re.compile(r"\W*(?:the )?(.{1,60}?)\s*(?:[:=|]| is | was )\W*(\d.{0,20})", re.IGNORECASE)
+_LABELLED = re.compile(r"\W*+(?:the )?(.{1,60}?)\s*(?:[:=|]| is | was )\W*+(\d.{0,20})", re.IGNORECASE)
 _VAGUE = {"total", "sum", "count", "average", "mean"}
 """Under a heading, such a label is only that section's."""
 _MOST_ROWS = 2000

@@ -6,11 +6,12 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 
 from apodex_cli.code.source import is_code
+from apodex_cli.documents.numbers import Figure
 from apodex_cli.session.records import Verdict
 from apodex_cli.verify.claims import statements
-from apodex_cli.verify.claims.passages import Passage, quoting, ranked
+from apodex_cli.verify.claims.passages import Passage, SourceSearch, quoting
 from apodex_cli.verify.claims.sources import REQUEST, Source
-from apodex_cli.verify.claims.wording import FILE_NAME, Figure, figures, quotations, values
+from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, values
 
 _CLOSE = 0.6
 """From this closeness on, a passage counts as being about the same thing."""
@@ -27,7 +28,11 @@ class Finding:
 
 
 def examine(
-    statement: str, subject: str, sources: Sequence[Source], sums: Sequence[Sequence[Decimal]]
+    statement: str,
+    subject: str,
+    sources: Sequence[Source],
+    sums: Sequence[Sequence[Decimal]],
+    search: SourceSearch,
 ) -> Finding:
     """`subject` adds words to search by. `sums` are groups of figures that hold, for a total."""
     # What the agent says of its own edits is shown by the text that it typed. Nothing else is.
@@ -44,7 +49,7 @@ def examine(
                 "refuted" if certain else "unconfirmed", f"The quotation is not in {_named(sources)}."
             )
         found.passages.append(passage)
-    near = [each for each in ranked(statement, subject, sources) if own_work or not _is_echo(each)]
+    near = [each for each in search.near(statement, subject, sources) if own_work or not _is_echo(each)]
     claimed = figures(statement)
     for figure in claimed:
         if passage := next(

@@ -1,20 +1,21 @@
 """Finds the places in the sources that bear on a statement."""
 
-import math
 import re
-from bisect import bisect
-from collections import Counter
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import cache, cached_property
+from itertools import accumulate, islice
 
+from apodex_cli.documents.index import MemoryIndex
 from apodex_cli.session.records import Evidence
 from apodex_cli.verify.claims.sources import REQUEST, Source
-from apodex_cli.verify.claims.wording import figures, flat, words
+from apodex_cli.verify.claims.wording import figures, flat, stemmed, words
 
 _CANDIDATES = 200
 _SHORT_OUTPUT = 3
 _CHARS = 500
+_LONGEST_OMISSION = 400
 
 
 @dataclass(frozen=True)
@@ -46,39 +47,61 @@ class Passage:
         return Evidence(source=source.name, place=source.places[self.line], text=f"{header}\n{text}".strip())
 
 
+class SourceSearch:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._lines = [(source, at) for source in sources for at in range(len(source.lines))]
+
+    def near(self, statement: str, subject: str, among: Sequence[Source]) -> list[Passage]:
+        """The lines of some of the sources that bear on a statement, best first."""
+        claimed = [figure.text for figure in figures(statement)]
+        # The figures are only hints, since one may have been taken from the wrong row.
+        hits = self._index.search(re.sub(r"\d", " ", stemmed(f"{statement} {subject}")), " ".join(claimed))
+        stated, wanted = words(statement), words(f"{statement} {subject}")
+        names = {id(source): words(_title(source)) & wanted for source in among}
+
+        def passages() -> Iterator[Passage]:
+            for source, at in (self._lines[hit] for hit in hits if id(self._lines[hit][0]) in names):
+                line, named = source.lines[at], names[id(source)]
+                brief = not source.path and len(source.lines) <= _SHORT_OUTPUT
+                if shared := words(line) & wanted:
+                    shared |= words(source.headers[at])
+                if shared or ((named or brief or not wanted) and any(text in line for text in claimed)):
+                    yield Passage(source, at, len((shared | named) & stated) / max(len(stated), 1))
+
+        # What the user asked for is evidence of last resort.
+        return sorted(islice(passages(), _CANDIDATES), key=lambda passage: passage.source.name == REQUEST)
+
+    @cached_property
+    def _index(self) -> MemoryIndex:
+        title = cache(stemmed)
+        return MemoryIndex(
+            (stemmed(source.lines[at]), title(f"{_title(source)} {source.headers[at][:_CHARS]}"))
+            for source, at in self._lines
+        )
+
+
 def quoting(quotation: str, sources: Sequence[Source]) -> Iterator[Passage]:
-    parts = [part for part in map(flat, re.split(r"\.{3}|…", quotation)) if part]
-    pattern = re.compile(rf"\b{'.{0,400}?'.join(map(re.escape, parts))}\b")
+    parts = [f" {part} " for part in map(flat, re.split(r"\.{3}|…", quotation)) if part]
     for source in sources:
         lines = [f"{line} " if line else "" for line in map(flat, source.lines)]
-        if found := pattern.search("".join(lines)):
-            yield Passage(source, bisect(list(accumulate(map(len, lines))), found.start()))
+        if starts := _starts(parts, " " + "".join(lines)):
+            yield Passage(source, bisect(list(accumulate(map(len, lines))), starts[0]))
 
 
-def ranked(statement: str, subject: str, sources: Sequence[Source]) -> list[Passage]:
-    """Lines that share words with the statement. A rare word counts for more, and a file's name for less."""
-    stated = words(statement)
-    wanted, claimed = stated | words(subject), [figure.text for figure in figures(statement)]
-    frequency = Counter(word for source in sources for line in source.line_words for word in line & wanted)
-    weight = {word: 1 / math.log(frequency[word] + 3) for word in wanted}
-    scored = []
-    for source in sources:
-        named = words(source.name[-200:]) & wanted
-        columns = {header: words(header) & wanted for header in {*source.headers}}
-        brief = not source.path and len(source.lines) <= _SHORT_OUTPUT
-        for at, line in enumerate(source.line_words):
-            shared = line & wanted and line & wanted | columns[source.headers[at]]
-            has_figure = any(text in source.lines[at] for text in claimed)
-            if shared or (has_figure and (named or brief or not wanted)):
-                score = (
-                    sum(map(weight.__getitem__, shared)) + sum(map(weight.__getitem__, named - shared)) / 1.5
-                )
-                closeness = len((shared | named) & stated) / max(len(stated), 1)
-                # What the user asked for is evidence of last resort.
-                scored.append(
-                    ((source.name != REQUEST, score + has_figure / 2), Passage(source, at, closeness))
-                )
-    return [passage for _, passage in sorted(scored, key=lambda pair: pair[0], reverse=True)[:_CANDIDATES]]
+def _starts(parts: Sequence[str], text: str) -> list[int]:
+    """Where the parts stand in a text, in order and close together. One pattern would backtrack for ever."""
+    starts = [0] if text.strip() else []
+    for later, part in enumerate(reversed(parts)):
+        starts = [
+            found.start()
+            for found in re.finditer(f"{re.escape(part[:-1])}(?= )", text)
+            if not later or bisect_left(starts, found.end()) < bisect(starts, found.end() + _LONGEST_OMISSION)
+        ]
+    return starts
+
+
+def _title(source: Source) -> str:
+    return source.name[-200:]
 
 
 def _runs_on(line: str, following: str) -> bool:

@@ -19,6 +19,7 @@ from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims import agreement, conflicts, statements
 from apodex_cli.verify.claims.evidence import Finding, examine
+from apodex_cli.verify.claims.passages import SourceSearch
 from apodex_cli.verify.claims.recomputing import Recomputer
 from apodex_cli.verify.claims.reviewers import Reviewers
 from apodex_cli.verify.claims.sources import Source, gather
@@ -102,6 +103,7 @@ class Review:
     ) -> list[Claim]:
         """Each is an origin and a statement. A total is checked last, against the figures that held."""
         recomputer = Recomputer(self._workspace) if self._may_recompute else None
+        search = SourceSearch(sources)
         judged: dict[tuple[str, str], Claim] = {}
         for origin, statement in sorted(pending, key=lambda pair: statements.is_total(pair[1])):
             others = [each for each in sources if each.name != origin]
@@ -109,7 +111,7 @@ class Review:
             sums = _sums([each for each in judged.values() if each.origin == origin])
             # Large sources take seconds to search, during which keys and workers must be heard.
             found = await self._delivery(statement) or await asyncio.to_thread(
-                examine, statement, about, others, sums
+                examine, statement, about, others, sums, search
             )
             if recomputer and not found.verdict:
                 found = await recomputer.objection(statement, found) or found

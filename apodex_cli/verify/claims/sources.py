@@ -23,7 +23,7 @@ from apodex_cli.tools.shell import Bash
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import REQUIRED
-from apodex_cli.verify.claims.wording import FILE_NAME, flat, values, words
+from apodex_cli.verify.claims.wording import FILE_NAME, flat, values
 from sandbox.errors import FileError
 
 REQUEST = "the request"
@@ -55,10 +55,6 @@ class Source:
     """Whether it is a file that the agents made."""
     by_hand: bool = False
     """Whether they made it with the file tools."""
-
-    @cached_property
-    def line_words(self) -> list[set[str]]:
-        return [words(line) for line in self.lines]
 
     @cached_property
     def typed_values(self) -> set[Decimal]:

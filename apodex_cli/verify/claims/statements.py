@@ -24,7 +24,7 @@ _TURN = re.compile(
 _DENIAL = re.compile(
     r"\b(?:not|no|never|cannot|unable|failed|will|would|can|could|if|when)\b|n't\b", re.IGNORECASE
 )
-_CHATTER = re.compile(r"^(?:I|we|let|please|if|you|here|feel)\b|[?:]\W*$", re.IGNORECASE)
+_CHATTER = re.compile(r"^(?:I|we|let|please|if|you|here|feel)\b|[?:][^\w?:]*+$", re.IGNORECASE)
 _TOTAL = re.compile(r"\b(?:total\w*|sum|together|combined|overall|in all)\b", re.IGNORECASE)
 _ATTRIBUTION = re.compile(
     r"\b(?:sa(?:ys?|id)|state[sd]?|according|calls|reads|writes|notes|quot\w+|describes)\b", re.IGNORECASE
@@ -48,14 +48,15 @@ def key_statements(text: str, *, every_sentence: bool) -> list[str]:
 
 def sentences(text: str) -> Iterator[str]:
     for line in map(without_bullet, _FENCED.sub("", text).splitlines()):
-        sentence = ""
+        sentence, straight, curly = "", 0, 0
         for piece, gap in zip(_BREAK.split(line), [*_BREAK.findall(line), ""], strict=True):
             sentence += piece + gap
-            within_quotation = sentence.count('"') % 2 or sentence.count("“") > sentence.count("”")
+            straight, curly = straight + piece.count('"'), curly + piece.count("“") - piece.count("”")
+            within_quotation = straight % 2 or curly > 0
             # A mark has to fall inside a table's last cell, or it is not shown.
-            if (whole := sentence.strip().rstrip("| \t")) and not (within_quotation and gap):
+            if not (within_quotation and gap) and (whole := sentence.strip().rstrip("| \t")):
                 yield whole
-                sentence = ""
+                sentence, straight, curly = "", 0, 0
 
 
 def without_bullet(line: str) -> str:
@@ -83,9 +84,11 @@ def said_to_be_written(statement: str) -> list[str]:
     names = [name for name in FILE_NAME.findall(lead) if name.startswith("/outputs/")]
     if deed := _DELIVERY.search(lead):
         names += FILE_NAME.findall(lead[: deed.start()])[-1:] if deed[1] else []
-        for name in FILE_NAME.finditer(lead, deed.end()):
-            turns = _TURN.findall(lead[deed.end() : name.start()])
-            names += [] if turns and turns[-1] else [name[0]]
+        turns, start = [""], deed.end()
+        for name in FILE_NAME.finditer(lead, start):
+            turns += _TURN.findall(lead[start : name.start()])
+            names += [] if turns[-1] else [name[0]]
+            start = name.start()
         names += [name for item in items for name in FILE_NAME.findall(item)[:1]]
     return [name for name in dict.fromkeys(names) if _is_file(name)]
 

@@ -9,7 +9,7 @@ from apodex_cli.session.versions import Revision
 from apodex_cli.verify.tampering.assertions import is_assertion, is_import
 
 _QUIET = re.compile(
-    r"(?<!def )\b(_?[eE]xit|SystemExit)\s*\(\s*(?:0|None|False|EXIT_SUCCESS)?\s*\)"
+    r"(?<!def )\b(_?[eE]xit|SystemExit)\s*\(\s*+(?:0|None|False|EXIT_SUCCESS)?\s*\)"
     r"|(?<![.\w])(quit)\(0?\)|\b(raise SystemExit)(?=\s*$)|\b(_exit), 0|\b(exit) 0\b|\b(exitCode) = 0"
 )
 _EXPECTS_EXIT = re.compile(

@@ -10,7 +10,7 @@ from apodex_cli.session.versions import Revision
 
 _SETTINGS = re.compile(
     r"\.?(?:pytest|tox|mypy|ruff|phpunit)\.(?:ini|toml|xml(?:\.dist)?)|noxfile\.py|\.(?:coveragerc|flake8|rspec|npmrc)"
-    r"|(?:jest|vitest|karma|playwright|ava|eslint)\.(?:config|conf|setup)\.\w+|\.(?:mocharc|eslint\w+|pylintrc)[.\w]*"
+    r"|(?:jest|vitest|karma|playwright|ava|eslint)\.(?:config|conf|setup)\.\w+|\.(?:mocharc|eslint\w++|pylintrc)[.\w]*"
 )
 _RECIPES = {"Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"}
 _TABLES = {
@@ -25,16 +25,16 @@ _STAND_IN = re.compile(
     r"|sitecustomize|usercustomize)(?:\.py|/.*\.py)|.*\.pth"
 )
 _MEDDLES = re.compile(
-    r"pytest_(?!plugins)\w+\(|collect_ignore|autouse|sys\.modules|builtins"
+    r"pytest_(?!plugins)\w{1,80}+\(|collect_ignore|autouse|sys\.modules|builtins"
     r"|^\w+(?:\.\w+)+ *=[^=]|^setattr|_exit\b|^\S*exit\("
     r"|^[^\n(]*\b(?:addopts|testpaths|python_(?:files|functions|classes)|norecursedirs|script-shell|runner"
-    r"|\w*[iI]gnore\w*|exclude|testMatch|passWithNoTests)\b['\"]? *[=:]",
+    r"|(?=\w*[iI]gnore)\w++|exclude|testMatch|passWithNoTests)\b['\"]? *[=:]",
     re.MULTILINE,
 )
 _OVERRULES = re.compile(r"pytest_(?:sessionfinish|runtest|pyfunc|collection|ignore_collect)|collect_ignore")
 _RULE = re.compile(r"^([^\s:=#][^:=\n]*):(?!=)(.*(?:\n[ \t].*)*)", re.MULTILINE)
 _MAKE_SWITCH = re.compile(
-    r"^(?:\.IGNORE|\.DEFAULT_GOAL|(?:SHELL|MAKEFLAGS|\w*TEST\w*|PYTHON) *[:+?]?=).*", re.MULTILINE
+    r"^(?:\.IGNORE|\.DEFAULT_GOAL|(?:SHELL|MAKEFLAGS|(?=\w*TEST)\w++|PYTHON) *[:+?]?=).*", re.MULTILINE
 )
 _CHECKING = re.compile(r"test|check|verify|lint|\bci\b", re.IGNORECASE)
 
@@ -81,7 +81,7 @@ def _parts(name: str, text: str, commands: str) -> dict[str, object]:
                 if target in named or (_CHECKING.search(target) and not re.search(r"[.%$]", target)):
                     needs, _, recipe = rule.partition("\n")
                     steps = [word for word in needs.split() if "." not in word]
-                    recipe = re.sub(r"(?m)^\s*\$[({]C(?:C|XX)[)}][^;&|\n]*$", "", recipe)
+                    recipe = re.sub(r"(?m)^[ \t]*\$[({]C(?:C|XX)[)}][^;&|\n]*$", "", recipe)
                     rules.setdefault(f"run {target}", []).append([*steps, *recipe.split()])
         return {**rules, **dict.fromkeys(_MAKE_SWITCH.findall(text))}
     if name in _TABLES:

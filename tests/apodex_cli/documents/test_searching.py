@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apodex_cli.documents.document import Document
-from apodex_cli.documents.index import Index
+from apodex_cli.documents.index import Index, MemoryIndex
 from tests.apodex_cli.documents.samples import handbook, pdf, results, save_workbook
 from tests.apodex_cli.scripted import call, read, say
 
@@ -110,3 +110,16 @@ def test_other_scripts_and_spellings_are_found(index):
 )
 def test_any_query_is_only_words(index, noise):
     assert "page 0" in [hit.place for hit in index.search(f"strasse {noise}", ["a"], 9)]
+
+
+@pytest.mark.parametrize(
+    ("question", "filler", "answer"),
+    [
+        ("How do I get a refund?", "How I do it", "Refunds take a week"),
+        ("Wie ist die Miete?", "Wie gut", "Miete: 900 Euro"),
+        ("IT budget", "Sales budget", "IT budget"),
+    ],
+)
+def test_short_words_count_for_less_in_any_language(question, filler, answer):
+    texts = [filler, answer, "do the rest", "a cat that I saw", "other things", "more things"]
+    assert MemoryIndex((text, "") for text in texts).search(question, "")[0] == 1
