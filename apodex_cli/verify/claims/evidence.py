@@ -13,8 +13,6 @@ from apodex_cli.verify.claims.passages import Passage, SourceSearch, quoting
 from apodex_cli.verify.claims.sources import REQUEST, Source
 from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, values
 
-_CLOSE = 0.6
-"""From this closeness on, a passage counts as being about the same thing."""
 _MOST_PASSAGES = 8
 
 
@@ -74,11 +72,7 @@ def examine(
 
 def _contradiction(figure: Figure, statement: str, near: Sequence[Passage]) -> Finding | None:
     """One passage alone is about the same thing, and has a figure of the same kind in this one's place."""
-    close = [
-        each
-        for each in near
-        if each.closeness >= _CLOSE and each.source.name != REQUEST and figures(each.text)
-    ]
+    close = [each for each in near if each.is_close and each.source.name != REQUEST and figures(each.text)]
     closest = max((each.closeness for each in close), default=0)
     best = {each.text: each for each in reversed(close) if each.closeness == closest}
     if len(best) != 1 or statements.is_total(statement):

@@ -13,6 +13,7 @@ from apodex_cli.verify.claims.sources import REQUEST, Source
 from apodex_cli.verify.claims.wording import figures, flat, stemmed, words
 
 _CANDIDATES = 200
+_CLOSE = 0.6
 _SHORT_OUTPUT = 3
 _CHARS = 500
 _LONGEST_OMISSION = 400
@@ -24,6 +25,11 @@ class Passage:
     line: int
     closeness: float = 1.0
     """The share of the statement's words that it has."""
+
+    @property
+    def is_close(self) -> bool:
+        """Whether the passage counts as being about the same thing as the statement."""
+        return self.closeness >= _CLOSE
 
     @property
     def span(self) -> range:
@@ -68,8 +74,12 @@ class SourceSearch:
                 if shared or ((named or brief or not wanted) and any(text in line for text in claimed)):
                     yield Passage(source, at, len((shared | named) & stated) / max(len(stated), 1))
 
-        # What the user asked for is evidence of last resort.
-        return sorted(islice(passages(), _CANDIDATES), key=lambda passage: passage.source.name == REQUEST)
+        def precedence(passage: Passage) -> tuple[bool, bool]:
+            """The subject's own file comes first, and what the user asked for is evidence of last resort."""
+            own = passage.is_close and names[id(passage.source)] & words(subject)
+            return passage.source.name == REQUEST, not own
+
+        return sorted(islice(passages(), _CANDIDATES), key=precedence)
 
     @cached_property
     def _index(self) -> MemoryIndex:
