@@ -47,7 +47,7 @@ def one_line(path, programs):
         usage = result["usage"]
         yield "one line, ours, s", seconds
         yield "one line, prompt tokens computed", usage["prompt_tokens"] - usage["cached_tokens"]
-        specs = [tool.spec() for tool in ALWAYS_OFFERED]
+        specs = [tool.basic_spec() for tool in ALWAYS_OFFERED]
         body = {
             "messages": [
                 {"role": "system", "content": prompt("system", network=False)},

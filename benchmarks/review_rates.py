@@ -17,7 +17,6 @@ from apodex_cli.app.controller import Controller, Front
 from apodex_cli.app.launch import Invocation
 from apodex_cli.session.events import Task
 from apodex_cli.session.records import Card, Report
-from apodex_cli.strategies.actor import AgentConfig
 from apodex_cli.verify.claims.review import Review
 
 # A claim is a worker's report. Two in one case are the reports of two workers.
@@ -110,9 +109,9 @@ async def measure(model, cases, root):
     async with Controller(invocation, Front(lambda _: None, None, lambda _: None)) as controller:
         runner = await controller.ready()
         controller.session.begin()
-        controller.session.log.append(Task(text="Report."))
-        config, doubted = AgentConfig(controller.model, (), controller.settings), Counter()
-        with closing(Review(runner.workspace, config, Budget(1, 4096, None))) as review:
+        task = controller.session.log.append(Task(text="Report."))
+        doubted = Counter()
+        with closing(Review(runner.workspace, runner.config, Budget(1, 4096, None), task)) as review:
             started = time.monotonic()
             for kind, group in {"true": cases["true"], **cases["false"]}.items():
                 for case in group:

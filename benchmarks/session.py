@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from apodex_cli.cli.benchmark import workloads
-from apodex_cli.tools.create import CreateFile
-from apodex_cli.tools.replace import StrReplace
-from apodex_cli.tools.shell import Bash
+from apodex_cli.tools.create import CREATE_FILE
+from apodex_cli.tools.replace import STR_REPLACE
+from apodex_cli.tools.shell import BASH
 from inference.conversation import Request, RequiredCall, ToolResult, UserTurn
 from inference.local import LocalModel
 from inference.scheduler import Scheduler
@@ -26,14 +26,14 @@ FAILED = (
 # The result of the call before, what the user says, and the tool that the reply must use.
 TURNS = [
     (None, f"{workloads.SHOWN}\nIn two sentences, what does sell() do?", None),
-    (None, "In receive(), also refuse a negative unit_cost.", StrReplace),
-    ("Edited stock.py.", "Run the tests with pytest.", Bash),
+    (None, "In receive(), also refuse a negative unit_cost.", STR_REPLACE),
+    ("Edited stock.py.", "Run the tests with pytest.", BASH),
     (PASSED, "Did they pass? One sentence.", None),
-    (None, "Write test_low.py, with one short test of running_low().", CreateFile),
+    (None, "Write test_low.py, with one short test of running_low().", CREATE_FILE),
     ("Wrote test_low.py.", "In one sentence, when does a batch expire?", None),
-    (None, "In discard_expired(), rename the variable fresh to kept.", StrReplace),
-    ("Edited stock.py.", "Run the tests again.", Bash),
-    (FAILED, "Write test_low.py again, with its imports right.", CreateFile),
+    (None, "In discard_expired(), rename the variable fresh to kept.", STR_REPLACE),
+    ("Edited stock.py.", "Run the tests again.", BASH),
+    (FAILED, "Write test_low.py again, with its imports right.", CREATE_FILE),
     ("Wrote test_low.py.", "Sum up the changes in two sentences.", None),
 ]
 HALVES = (TURNS[:5], TURNS[5:])
@@ -78,7 +78,7 @@ async def main(path, folder, half):
             conversation.append(ToolResult(call.id, call.name, result or "Done."))
         conversation.append(UserTurn(text))
         prompt = conversation.tokens
-        form = RequiredCall(30, (tool.spec(),)) if tool else None
+        form = RequiredCall(30, (tool.basic_spec(),)) if tool else None
         reply = await conversation.generate(
             Request(300 if tool else 80, form, extra_temperature=-1, seed=1), lambda _: None
         )

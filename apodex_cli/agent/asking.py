@@ -1,38 +1,83 @@
 """Puts a question whose answer the runtime has to read."""
 
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.log import Log
-from inference.conversation import Model, Request, Schema
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.tool import Json as Json
+from inference.conversation import Reply, Request, Schema
 
-Json = Mapping[str, Any]
 _TRIES = 2
 _MOST_TOKENS = 3000
+_REASON_CHARS = 300
 # A decision should be the model's likeliest one, but at no temperature at all a thinking model loops.
-_COOLNESS = -0.5
+_COOLER = -0.5
+
+
+class _Misfit(Stop):
+    """No reply fitted the schema."""
 
 
 async def ask(
-    dialogue: Dialogue, budget: Budget, question: str, schema: Json, seed: int | None
+    dialogue: Dialogue, budget: Budget, question: str, schema: Json, seed: int | None, tries: int = _TRIES
 ) -> Json | None:
-    """The conversation forgets both. None if no answer fits, since a server may ignore the schema."""
-    for tried in range(_TRIES):
-        most = min(budget.next_reply(), _MOST_TOKENS)
-        request = Request(most, Schema(schema), extra_temperature=0 if tried else _COOLNESS, seed=seed)
-        reply = await dialogue.aside(question, request)
-        budget.spend(reply.usage)
-        with suppress(ValueError):
-            return dict(conforming(reply.text, schema))
+    """The conversation forgets both. None if no answer fits."""
+
+    async def attempt(fault: str | None) -> Reply:
+        most = min(budget.next_reply(), max(_MOST_TOKENS, dialogue.window // 8))
+        request = Request(most, Schema(schema), extra_temperature=0 if fault else _COOLER, seed=seed)
+        return await dialogue.aside(question, request)
+
+    with suppress(_Misfit):
+        return dict(await _first_that_fits(attempt, schema, budget, tries))
     return None
 
 
-def conforming(reply: str, schema: Json) -> Any:
+async def ask_whether(question: str, log: Log, config: AgentConfig, budget: Budget) -> bool:
+    """Asks once, in a fresh context. Anything but a clear yes is a no."""
+    schema = record(reason=text(_REASON_CHARS), answer=one_of(["yes", "no"]))
+    with closing(reviewer(log, config)) as dialogue:
+        found = await ask(
+            dialogue, budget, prompt("whether", question=question), schema, config.seed, tries=1
+        )
+    return found is not None and found["answer"] == "yes"
+
+
+async def structured_answer(dialogue: Dialogue, budget: Budget, schema: Json) -> str:
+    """Holds the final answer, and nothing before it, to the user's JSON Schema."""
+
+    async def attempt(fault: str | None) -> Reply:
+        dialogue.say(prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault))
+        reply = await dialogue.reply(Request(budget.next_reply(), Schema(schema)))
+        dialogue.close_calls()
+        return reply
+
+    return json.dumps(await _first_that_fits(attempt, schema, budget, _TRIES), ensure_ascii=False)
+
+
+async def _first_that_fits(
+    attempt: Callable[[str | None], Awaitable[Reply]], schema: Json, budget: Budget, tries: int
+) -> Any:
+    """A server may ignore the schema, and a grammar cannot express all of one, so each reply is validated."""
+    fault = None
+    for _ in range(tries):
+        reply = await attempt(fault)
+        budget.spend(reply.usage)
+        try:
+            return _conforming(reply.text, schema)
+        except ValueError as error:
+            fault = str(error)
+    raise _Misfit(Status.UNVERIFIED, f"The answer does not fit the schema. {fault}")
+
+
+def _conforming(reply: str, schema: Json) -> Any:
     """The value that a reply spells. Raises ValueError, with a fault that the model can be told."""
     # They are slow to import, and few runs need them.
     import jsonschema
@@ -41,6 +86,7 @@ def conforming(reply: str, schema: Json) -> Any:
 
     try:
         value = json.loads(reply)
+        json.dumps(value, allow_nan=False)
         # The default registry would fetch a $ref over the network.
         jsonschema.validate(value, schema, registry=Registry())
     except jsonschema.ValidationError as error:
@@ -50,9 +96,9 @@ def conforming(reply: str, schema: Json) -> Any:
     return value
 
 
-def reviewer(log: Log, model: Model, thinking: bool | None) -> Dialogue:
+def reviewer(log: Log, config: AgentConfig) -> Dialogue:
     """A new agent, with no tools and nothing in its context."""
-    return Dialogue(log.newcomer("reviewer"), model, prompt("reviewer"), (), thinking)
+    return Dialogue(log.newcomer("reviewer"), config, prompt("reviewer"), ())
 
 
 def record(**fields: Json) -> Json:

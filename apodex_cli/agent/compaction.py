@@ -18,14 +18,12 @@ from apodex_cli.session.events import (
     Message,
     Notice,
     Observed,
-    Posted,
     Replied,
     Task,
 )
 from apodex_cli.session.history import Spoken
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Status, Stop
-from apodex_cli.strategies.team.reports import digest
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.seen import Seen
 from apodex_cli.tools.workspace import Workspace
@@ -33,12 +31,15 @@ from inference.conversation import Request
 
 _RESERVE = 0.15
 """The share of the window that is kept free for a reply and its results."""
-_NOTE_TOKENS = 250
+_FEWEST_NOTE_TOKENS = 250
 _RECENT = 8
 
 
 class Compactor:
-    def __init__(self, dialogue: Dialogue, workspace: Workspace) -> None:
+    def __init__(self, dialogue: Dialogue, workspace: Workspace, note_tokens: int) -> None:
+        self.reports: Sequence[str] = ()
+        """Those of a team's workers, which a digest keeps."""
+        self._note_tokens = note_tokens
         self._dialogue = dialogue
         self._workspace = workspace
 
@@ -80,10 +81,11 @@ class Compactor:
 
     async def _notes(self) -> str:
         dialogue = self._dialogue
-        if dialogue.free_tokens < 2 * _NOTE_TOKENS:
+        tokens = min(self._note_tokens, dialogue.free_tokens // 2)
+        if tokens < _FEWEST_NOTE_TOKENS:
             return ""
-        reply = await dialogue.aside(prompt("notes"), Request(_NOTE_TOKENS, thinking_tokens=0))
-        return clip(reply.text, 5 * _NOTE_TOKENS)
+        reply = await dialogue.aside(prompt("notes"), Request(tokens, thinking_tokens=0))
+        return clip(reply.text, 5 * tokens)
 
     def _record(self, kept: Sequence[Spoken]) -> dict[str, object]:
         ledger = self._workspace.ledger
@@ -105,8 +107,8 @@ class Compactor:
             "skipped": max(len(earlier) - 1 - _RECENT, 0),
             "task": current.text if opened else None,
             "steering": _requests([event for event in since if event not in kept]),
-            "changed": clip(", ".join(short_name(change.path) for change in changes), 600),
-            "reports": _fitted(_reports(history.since(ledger.log.events, current.id)), window // 2),
+            "changed": clip(", ".join(short_name(change.path) for change in changes), max(600, window // 32)),
+            "reports": _fitted(self.reports, window // 2),
             "calls": _calls(since)[-_RECENT:],
             "failing": [check.command for check in checks.values() if not check.passed],
             "planning": self._workspace.read_only,
@@ -131,13 +133,6 @@ def _fitted(requests: Sequence[str], char_budget: int) -> list[str]:
         fitted.insert(0, clip(text, max(char_budget, 200)))
         char_budget -= len(fitted[0])
     return fitted
-
-
-def _reports(events: Sequence[Event]) -> list[str]:
-    cards = posted.cards if (posted := history.last(events, Posted)) else ()
-    return [
-        digest(card, lambda text: len(text) // 4) for card in cards if card.state in ("completed", "blocked")
-    ]
 
 
 def _calls(events: Sequence[Event]) -> list[str]:

@@ -4,18 +4,19 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
+from typing import Self
 
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.repetition import RepetitionDetector
 from apodex_cli.session import history
-from apodex_cli.session.events import Called, Compacted, Message, Observed, Replied, Rewound
+from apodex_cli.session.events import Called, Compacted, Message, Observed, Replied, Rewound, Stepping
 from apodex_cli.session.history import Spoken
 from apodex_cli.session.log import Log
 from inference.conversation import (
     Conversation,
     Delta,
     Mark,
-    Model,
     Reading,
     Reply,
     Request,
@@ -30,8 +31,7 @@ from inference.conversation import (
 )
 from inference.prefixes import common_length
 
-_CHARACTERS_PER_TOKEN = 3
-_LARGEST_RESULT = 12_000
+_LEAST_RESULT_CHARS = 300
 
 
 class _Enough(Exception):
@@ -41,18 +41,22 @@ class _Enough(Exception):
 class Dialogue:
     """Turns are only ever written to the log. Resuming and going back are then the same catching up."""
 
-    def __init__(
-        self, log: Log, model: Model, system: str, tools: Sequence[ToolSpec], thinking: bool | None
-    ) -> None:
+    def __init__(self, log: Log, config: AgentConfig, system: str, tools: Sequence[ToolSpec]) -> None:
         self.log = log
-        self.window = model.window
-        self._model = model
+        self.window = config.model.window
+        self._model = config.model
+        self._thinking = config.settings.thinking
+        self._result_chars = config.result_chars
         first_day = date.fromtimestamp(log.file.events[0].time) if log.file.events else None
-        self._conversation = model.start(system, tools, thinking=thinking, today=first_day)
-        self._thinking = thinking
+        self._conversation = self._model.start(system, tools, thinking=self._thinking, today=first_day)
         self._consultant: Conversation | None = None
         self._mirrored: list[int] = []
         self._generating = False
+
+    @classmethod
+    def with_tools(cls, log: Log, config: AgentConfig) -> Self:
+        specs = [tool.basic_spec() if config.guided else tool.spec() for tool in config.tools.values()]
+        return cls(log, config, prompt("system", network=config.network), specs)
 
     @property
     def free_tokens(self) -> int:
@@ -61,8 +65,8 @@ class Dialogue:
 
     @property
     def char_budget(self) -> int:
-        """How many characters one result may take, leaving most of the free window for what follows."""
-        return max(min(self.free_tokens * _CHARACTERS_PER_TOKEN // 3, _LARGEST_RESULT), 300)
+        """For one result: a character for each free token, which leaves most of them for what follows."""
+        return max(min(self.free_tokens, self._result_chars), _LEAST_RESULT_CHARS)
 
     def count(self, turns: Sequence[Spoken]) -> int:
         """Tokens, less the template's own."""
@@ -78,7 +82,7 @@ class Dialogue:
     async def reply(self, request: Request, *, quiet: bool = False) -> Reply:
         """One that starts to repeat itself is cut short, and comes back as interrupted."""
         self._catch_up()
-        rambling = RepetitionDetector()
+        repetition = RepetitionDetector()
 
         def on_delta(delta: Delta) -> None:
             if not quiet or isinstance(delta, Reading):
@@ -86,7 +90,7 @@ class Dialogue:
             if (
                 isinstance(delta, Speech | Thought)
                 and not isinstance(request.form, Schema)
-                and rambling.after(delta.text)
+                and repetition.after(delta.text)
             ):
                 raise _Enough
 
@@ -116,14 +120,14 @@ class Dialogue:
         """Asks the model with no tools and none of the conversation. The log keeps it as an aside."""
         if not self._consultant:
             self._consultant = self._model.start(prompt("consulted"), (), thinking=self._thinking)
-        consultant, head, rambling, speech = self._consultant, self.log.head, RepetitionDetector(), []
+        consultant, head, repetition, speech = self._consultant, self.log.head, RepetitionDetector(), []
 
         def on_delta(delta: Delta) -> None:
             self.log.show(delta)
             if isinstance(delta, Speech):
                 speech.append(delta.text)
-                rambles = not isinstance(request.form, Schema) and rambling.after(delta.text)
-                if rambles or suffices("".join(speech)):
+                repeats = not isinstance(request.form, Schema) and repetition.after(delta.text)
+                if repeats or suffices("".join(speech)):
                     raise _Enough
 
         consultant.rewind(Mark(0))
@@ -162,7 +166,11 @@ class Dialogue:
         if replied := history.last(branch, Replied):
             later = [event for event in branch if event.id > replied.id]
             answered = sum(isinstance(event, Observed) for event in later)
-            started = sum(isinstance(event, Called) for event in later)
+            # Only a call that got as far as a step can have changed anything.
+            began = history.last(later, Stepping)
+            started = sum(
+                isinstance(event, Called) for event in history.before(later, began.id if began else 0)
+            )
             for index, call in enumerate(replied.calls[answered:], answered):
                 text = prompt("not_run", started=index < started)
                 self.log.append(Observed(call_id=call.id, name=call.name, text=text, ok=False))

@@ -1,61 +1,177 @@
-"""The ReAct loop."""
+"""The loop: asks the model, runs its calls, and names a turn that failed. Strategies are built on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
 
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.call_shaped import is_call_shaped
 from apodex_cli.agent.compaction import Compactor
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Called, Observed
-from apodex_cli.strategies.guided.coach import Coach
-from apodex_cli.tools.registry import run_call
-from apodex_cli.tools.tool import Observation, Tool
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.workspace import Workspace
-from inference.conversation import ToolCall
+from inference.conversation import Reply, Request, ToolCall
+
+_MOST_FAILED_TURNS = 3
+
+Author = Callable[[Request], Awaitable[Reply]]
+"""Writes a turn's reply. Unless a strategy gives another, it is the model in its conversation."""
+Veto = Callable[[ToolCall], Awaitable[Observation | None]]
+"""Gives what a call gets in place of being run, if anything."""
+
+
+class Fault(Enum):
+    """Why a turn failed."""
+
+    REPETITION = "It kept repeating itself."
+    BROKEN_REPLY = "Its reply broke off, or could not be used."
+    CALL_AS_TEXT = "It wrote a call as text."
+    REPEATED_CALL = "It kept repeating a call."
 
 
 @dataclass(frozen=True)
-class Loop:
-    dialogue: Dialogue
-    workspace: Workspace
-    tools: Sequence[type[Tool]]
-    coach: Coach
-    budget: Budget
-    compactor: Compactor
-    steering: list[str]
+class Turn:
+    reply: Reply
+    observations: Sequence[Observation]
+    fault: Fault | None
+    """The model has been told of it."""
+    repeats: int = 0
+    """How often before its calls have given these results, since a file last changed."""
+
+    @property
+    def changed(self) -> bool:
+        return any(seen.changed for seen in self.observations)
+
+    @property
+    def declined(self) -> bool:
+        return any(seen.declined for seen in self.observations)
+
+    @property
+    def is_answer(self) -> bool:
+        return not (self.reply.calls or self.fault)
+
+
+def stuck(reason: str) -> Stop:
+    return Stop(Status.BUDGET, f"The model is stuck. {reason}")
+
+
+class Agent:
+    """One conversation at work on one task, alone or in a team."""
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        workspace: Workspace,
+        dialogue: Dialogue,
+        budget: Budget,
+        steering: list[str],
+    ) -> None:
+        self.config = config
+        self.workspace = workspace
+        self.dialogue = dialogue
+        self.log = dialogue.log
+        self.budget = budget
+        self.steering = steering
+        """What the user has typed meanwhile."""
+        self.compactor = Compactor(dialogue, workspace, config.summary_tokens)
+        self.results_seen = Counter[tuple[str, str]]()
+        """Each call with its result, for as long as the model has it in sight and no file changes."""
 
     async def work(self) -> str:
-        """Returns the answer. Every other ending is an exception, which `failures.as_stop` names."""
+        """Takes turns until the model answers. Every other ending is an exception."""
+        unusable = 0
         while True:
-            while self.steering:
-                self.dialogue.say(self.steering.pop(0), by_user=True)
-                self.coach.heard_user()
-            if await self.compactor.make_room():
-                self.coach.compacted()
-            reply = await self.coach.reply(self.budget.next_turn())
-            self.budget.spend(reply.usage)
-            observations = [await self._act(call) for call in reply.calls]
-            if await self.coach.accepts(reply, observations) and not self.steering:
-                return "" if reply.calls else reply.text
+            await self.catch_up()
+            turn = await self.turn()
+            if turn.is_answer and not self.steering:
+                return turn.reply.text
+            unusable = unusable + 1 if turn.fault and not turn.repeats else 0
+            if turn.fault and max(unusable, turn.repeats) >= _MOST_FAILED_TURNS:
+                raise stuck(turn.fault.value)
 
-    async def _act(self, call: ToolCall) -> Observation:
-        async with self.workspace.tool_lock:
-            return await self._run(call)
+    async def catch_up(self) -> bool:
+        """Passes on what the user typed, and compacts a full window. Returns whether it did either."""
+        steered = bool(self.steering)
+        while self.steering:
+            self.dialogue.say(self.steering.pop(0), by_user=True)
+        if moved_on := await self.compactor.make_room() or steered:
+            self.results_seen.clear()
+        return moved_on
+
+    async def turn(
+        self, request: Request | None = None, author: Author | None = None, veto: Veto | None = None
+    ) -> Turn:
+        """One reply, and its calls. The budget and the settings complete the `request`."""
+        request, seed = request or Request(self.budget.reply_tokens), self.config.seed
+        request = replace(
+            request,
+            max_tokens=min(request.max_tokens, self.budget.next_turn()),
+            thinking_tokens=self.config.settings.thinking_tokens or request.thinking_tokens,
+            seed=None if seed is None else seed + self.log.head,
+        )
+        reply = await (author or self.dialogue.reply)(request)
+        self.budget.spend(reply.usage)
+        return self._judged(reply, await self._run_calls(reply.calls, veto))
+
+    async def _run_calls(self, calls: Sequence[ToolCall], veto: Veto | None) -> list[Observation]:
+        """Identical calls run once, unless the first only looked and a file has changed since."""
+        observations: list[Observation] = []
+        ran: dict[str, Observation] = {}
+        for call in calls:
+            async with self.workspace.tool_lock:
+                self.log.append(Called(call_id=call.id, name=call.name, arguments=dict(call.arguments)))
+                if twin := ran.get(_key(call)):
+                    seen = Observation(prompt("duplicate"), ok=twin.ok)
+                else:
+                    seen = (veto and await veto(call)) or await self._run(call)
+                    if seen.changed:
+                        ran = {key: earlier for key, earlier in ran.items() if earlier.changed}
+                    ran[_key(call)] = seen
+                self._record(call, seen)
+            observations.append(seen)
+        return observations
 
     async def _run(self, call: ToolCall) -> Observation:
-        log = self.dialogue.log
-        log.append(Called(call_id=call.id, name=call.name, arguments=dict(call.arguments)))
-        observation = await self.coach.objection(call) or await run_call(
-            self.workspace, self.tools, call, self.dialogue.char_budget
+        try:
+            return await self.config.tools.run(call, self.workspace, self.dialogue.char_budget)
+        except Stop as stop:
+            if stop.status is Status.DENIED:
+                self._record(call, Observation(prompt("declined"), ok=False))
+            raise
+
+    def _record(self, call: ToolCall, seen: Observation) -> None:
+        self.log.append(
+            Observed(call_id=call.id, name=call.name, text=seen.text, ok=seen.ok, declined=seen.declined)
         )
-        self.coach.ran(call, observation)
-        log.append(
-            Observed(
-                call_id=call.id,
-                name=call.name,
-                text=observation.text,
-                ok=observation.ok,
-                declined=observation.declined,
-            )
-        )
-        return observation
+
+    def _judged(self, reply: Reply, observations: Sequence[Observation]) -> Turn:
+        turn = Turn(reply, observations, None)
+        results = {(_key(call), seen.text) for call, seen in zip(reply.calls, observations, strict=True)}
+        if turn.changed or turn.declined:
+            self.results_seen.clear()
+            results.clear()
+        repeats = min((self.results_seen[result] for result in results), default=0)
+        self.results_seen.update(results)
+        if reply.stop == "interrupted":
+            fault, advice = Fault.REPETITION, prompt("repetition")
+        elif reply.broken_call is not None or (reply.stop == "length" and not reply.calls):
+            fault = Fault.BROKEN_REPLY
+            advice = prompt("cut_off", call=reply.broken_call, length=reply.stop == "length")
+        elif not reply.calls and is_call_shaped(reply.text, self.config.tools.values()):
+            fault, advice = Fault.CALL_AS_TEXT, prompt("call_as_text")
+        elif repeats:
+            fault, advice = Fault.REPEATED_CALL, prompt("repeating")
+        else:
+            return turn
+        self.dialogue.say(advice)
+        return replace(turn, fault=fault, repeats=repeats)
+
+
+def _key(call: ToolCall) -> str:
+    return json.dumps([call.name, call.arguments], sort_keys=True)

@@ -20,10 +20,8 @@ from apodex_cli.session.events import Checked, Declined, Mode, Named, Rewound, T
 from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import UsageError
-from apodex_cli.strategies.actor import AgentConfig
-from apodex_cli.tools.registry import offered_tools
+from apodex_cli.tools.registry import built_in_tools
 from apodex_cli.tools.workspace import Approve, Proposal
-from apodex_cli.verify.checks import Checks
 from inference.conversation import Model
 from quant.progress import OnProgress
 
@@ -100,12 +98,7 @@ class Controller:
         return launch.required_in_jail(path, self.session.workspace, self.session.outputs)
 
     async def check_now(self) -> Sequence[Checked]:
-        workspace = (await self.ready()).workspace
-        checks = Checks(await self._commands(), self.settings.require, workspace)
-        if checks.commands or checks.required:
-            self.session.begin()
-            await checks.run()
-        return checks.results
+        return await (await self.ready()).check(await self._commands())
 
     def decline_plan(self) -> None:
         self.session.log.append(Declined())
@@ -220,13 +213,13 @@ class Controller:
         await session.ledger.recover()
         limits = retention.Retention(settings.keep_days, settings.keep_sessions, int(settings.keep_gb * 1e9))
         await retention.sweep(session.workspace, limits)
-        tools = await offered_tools(workspace)
+        tools = await built_in_tools(workspace)
         if not self.model:
             self.model, self._reference = await open_model(
                 settings, self._front.on_progress, settings.sequences
             )
         session.opened = session.opened.model_copy(update={"model": self._reference})
-        return Runner(session, workspace, AgentConfig(self.model, tools, settings), self.invocation.advice)
+        return Runner(session, workspace, self.model, tools, settings, self.invocation.advice)
 
     async def _close_runner(self) -> None:
         opening, self._opening = self._opening, None
@@ -242,5 +235,5 @@ class Controller:
             await model.close()
 
     async def _approve(self, proposal: Proposal) -> None:
-        if not self.auto or proposal.kind == "go_on":
+        if not self.auto or proposal.kind in ("go_on", "tests"):
             await self._front.approve(proposal)

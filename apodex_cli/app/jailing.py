@@ -31,7 +31,9 @@ async def open_workspace(
     )
     jail = await open_jail(layout, chosen)
     library = open_library(jail, layout, chosen)
-    return Workspace(jail, library, session.ledger, approve, chosen.command_timeout, granted)
+    return Workspace(
+        jail, library, session.ledger, approve, chosen.command_timeout, chosen.max_command_timeout, granted
+    )
 
 
 def furnished(layout: Layout, chosen: Settings, invocation: Invocation) -> Layout:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from apodex_cli.session.events import Checked
 from apodex_cli.session.status import Status, Stop
+from apodex_cli.verify.best_checkpoint import Checkpoint
 from inference.conversation import Usage
 
 
@@ -17,6 +18,8 @@ class Outcome:
     usage: Usage = Usage()
     changed: int = 0
     """How many files the task left changed."""
+    best: Checkpoint | None = None
+    """For a task that stopped short: a checkpoint that did better in the checks than the files do now."""
 
     @property
     def status(self) -> Status:

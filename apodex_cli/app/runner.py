@@ -1,150 +1,194 @@
-"""Runs a session's tasks, alone or with a team, and names how each one ended."""
+"""Runs a session's tasks, and names how each one ended."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-from apodex_cli.agent.answer import structured_answer
-from apodex_cli.agent.briefing.briefing import TaskSpec
-from apodex_cli.agent.briefing.orientation import Survey, news, survey
+from apodex_cli.agent.asking import structured_answer
+from apodex_cli.agent.briefing.orientation import news, survey
 from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.loop import Loop
+from apodex_cli.agent.compaction import Compactor
+from apodex_cli.agent.config import AgentConfig
+from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.task import TaskSpec
 from apodex_cli.app.outcome import Outcome
+from apodex_cli.app.settings import Settings
 from apodex_cli.session import history
-from apodex_cli.session.events import Ended, Replied, Rewound, Task
+from apodex_cli.session.events import Checked, CheckKind, Ended, Replied, Rewound, Task
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.session import Session
-from apodex_cli.session.status import Stop, timed_out
-from apodex_cli.strategies.actor import Actor, AgentConfig
-from apodex_cli.strategies.team.handover import Handover
-from apodex_cli.strategies.team.team import Team
+from apodex_cli.session.status import Status, Stop, Unverified, timed_out
+from apodex_cli.strategies.solo import work
+from apodex_cli.strategies.table import STRATEGIES
 from apodex_cli.tools.clipping import describe
+from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.tools.seen import Seen
 from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.best_checkpoint import Checkpoint, best_seen, last_passing
 from apodex_cli.verify.checks import Checks
-from apodex_cli.verify.claims.delivery import Refuted, reviewed_answer
-from apodex_cli.verify.claims.review import Review
+from apodex_cli.verify.tampering import policy
+from apodex_cli.verify.tampering.policy import Policy, Ruling
+from inference.conversation import Model
 
 
 class Runner:
-    def __init__(self, session: Session, workspace: Workspace, config: AgentConfig, advice: str = "") -> None:
+    def __init__(
+        self,
+        session: Session,
+        workspace: Workspace,
+        model: Model,
+        tools: ToolRegistry,
+        settings: Settings,
+        advice: str = "",
+    ) -> None:
         self.workspace = workspace
+        self.config = AgentConfig(model, tools, settings, settings.seed, settings.allow_net)
+        self.dialogue = Dialogue.with_tools(session.log, self.config)
         self._session = session
-        self._config = config
-        self._settings = config.settings
+        self._settings = settings
         self._advice = advice
-        self._actor = Actor(workspace, config)
-        self.dialogue = self._actor.dialogue
-        self._clock: asyncio.Timeout | None = None
+        self._compactor = Compactor(self.dialogue, workspace, self.config.summary_tokens)
 
     async def run(
-        self, task: str, commands: Sequence[str], steering: list[str], *, planning: bool, timed: bool
+        self, text: str, commands: Sequence[str], steering: list[str], *, planning: bool, timed: bool
     ) -> Outcome:
-        self.workspace.read_only = planning
-        demands = ((), ()) if planning else (commands, self._settings.require)
-        checks = Checks(*demands, self.workspace, self._settings.timeout)
-        return await self._task(
-            Task.worded(task), checks, lambda: self._work(task, checks, steering), timed=timed
-        )
+        settings, config, workspace = self._settings, self.config, self.workspace
+        workspace.read_only = planning
+        budget = Budget(settings.max_turns, config.reply_tokens, settings.budget_tokens)
+        agent = Agent(config, workspace, self.dialogue, budget, steering)
+        self._compactor = agent.compactor
+        demands = ((), ()) if planning else (commands, settings.require)
+        checks = Checks(*demands, workspace, self._policy(agent), config.check_chars, settings.timeout)
+        task, passing = self._begin(Task.worded(text)), None
+
+        async def see_through() -> str:
+            nonlocal passing
+            try:
+                return await self._work(agent, text, checks)
+            except Exception as failure:
+                if as_stop(failure).status in (Status.BUDGET, Status.UNVERIFIED):
+                    passing = await self._look_back(checks, task)
+                raise
+
+        outcome = await self._finish(task, see_through, settings.timeout if timed else None)
+        best = (passing or best_seen(workspace.ledger, task.id)) if outcome.stop else None
+        return replace(outcome, checks=checks.results, best=best)
 
     async def shell(self, command: str) -> Outcome:
         """The user's own command: jailed, checkpointed, and shown to the model. The answer is its output."""
 
         async def run() -> str:
-            opening = await self._opening()
+            opening = (await self._introduced("")).opening
             result = await self.workspace.users_command(command)
             output = describe(result, self.workspace.command_timeout, self.dialogue.char_budget)
             self.dialogue.say(f"{opening}\n\n{prompt('user_ran', command=command, output=output)}".lstrip())
             return output
 
-        return await self._task(f"!{command}", Checks((), (), self.workspace), run)
+        return await self._finish(self._begin(f"!{command}"), run, self._settings.timeout)
+
+    async def check(self, commands: Sequence[str]) -> Sequence[Checked]:
+        """Outside a task, where nobody is asked about changed tests."""
+        ruling = Ruling.ACCEPTED if self._settings.accept_test_changes else Ruling.TRY_AGAIN
+        checks = Checks(
+            commands, self._settings.require, self.workspace, policy.always(ruling), self.config.check_chars
+        )
+        if checks.commands or checks.required:
+            self._session.begin()
+            await checks.run()
+        return checks.results
 
     async def compact(self) -> None:
         self.dialogue.close_calls()
-        await self._actor.compactor.compact()
+        await self._compactor.compact()
 
     def close(self) -> None:
         self.dialogue.close()
 
-    async def _task(
-        self, text: str, checks: Checks, work: Callable[[], Awaitable[str]], *, timed: bool = True
-    ) -> Outcome:
-        """Cancelling ends the task as interrupted; it does not raise."""
-        settings, log = self._settings, self._session.log
+    def _begin(self, text: str) -> Task:
+        log = self._session.log
         self._session.begin()
         self.dialogue.close_calls()
         previous = history.last(log.events, Task)
         since = history.since(log.events, previous.id if previous else 0)
         if any(isinstance(event, Rewound) and event.by_user for event in since):
             self.workspace.seen = Seen()
-        started = log.append(Task(text=text, planning=self.workspace.read_only, advice=self._advice))
+        return log.append(Task(text=text, planning=self.workspace.read_only, advice=self._advice))
+
+    async def _finish(self, task: Task, work: Callable[[], Awaitable[str]], timeout: float | None) -> Outcome:
+        """Cancelling ends the task as interrupted; it does not raise."""
+        log = self._session.log
         stop: Stop | None = None
         answer = ""
         try:
-            async with asyncio.timeout(settings.timeout if timed else None) as self._clock:
+            with _time_limit(timeout):
                 answer = await work()
-        except Refuted as refuted:
-            stop, answer = refuted, "" if settings.output_schema else refuted.answer
-        except (Exception, asyncio.CancelledError) as failure:
-            stop = self._explain(failure)
-        try:
-            await self._actor.end(stop)
         except (Exception, asyncio.CancelledError) as failure:
             stop = as_stop(failure)
+            answer = stop.answer if isinstance(stop, Unverified) and not self._settings.output_schema else ""
+        try:
+            self.dialogue.close_calls()
+        except OSError as failure:
+            stop = as_stop(failure)
         log.append(Ended.of(stop))
-        usage = history.usage(history.since(log.file.events, started.id))
+        usage = history.usage(history.since(log.file.events, task.id))
         steps = [each for each in history.work_by_task(log.events)[-1].steps if each.kind != "check"]
-        return Outcome(stop, answer, checks.results, usage, len(self._session.ledger.changes(steps)))
+        return Outcome(stop, answer, usage=usage, changed=len(self._session.ledger.changes(steps)))
 
-    def _explain(self, failure: BaseException) -> Stop:
-        if self._settings.timeout and self._clock and self._clock.expired():
-            return timed_out(self._settings.timeout)
-        return as_stop(failure)
-
-    async def _work(self, task: str, checks: Checks, steering: list[str]) -> str:
-        settings, actor, workspace = self._settings, self._actor, self.workspace
-        budget = Budget(settings.max_turns, settings.max_tokens, settings.budget_tokens)
+    async def _work(self, agent: Agent, text: str, checks: Checks) -> str:
         await checks.run_commands()
-        await actor.compactor.make_room()
-        follow_up = self._session.opened.interactive and history.last(self.dialogue.log.events, Replied)
-        reviewed = settings.reviews and not workspace.read_only
-        in_team = settings.mode == "agent_team" and not workspace.read_only
-        project = await survey(workspace, self.dialogue.window) if in_team else None
-        order = TaskSpec(
-            task,
-            await self._opening(project),
-            self._session.unannounced_inputs(),
-            follow_up=bool(follow_up),
-            cites=reviewed and not self._config.small,
-        )
-        with closing(Review(workspace, self._config, budget)) as review:
-            handover = None
-            if project:
-                team = Team(actor, self._config, checks, budget, review if reviewed else None, project)
-                handover = await team.work(order, steering, self._explain)
-            if handover:
-                await checks.run_commands()
-                order = handover.last_part(order)
-            loop = await actor.begin(order, checks, budget, steering)
-            answer = await self._conclude(handover, loop) if handover else await loop.work()
-            if reviewed:
-                doubts = handover.doubts if handover else ()
-                answer = await reviewed_answer(answer, review, loop, checks.required, doubts)
-        if settings.output_schema and not workspace.read_only:
-            await actor.compactor.make_room()
-            return await structured_answer(self.dialogue, budget, settings.output_schema)
-        return answer
+        await agent.compactor.make_room()
+        task, schema = await self._introduced(text), self._settings.output_schema
+        if self.workspace.read_only:
+            return await work(agent, replace(task, cites=False), checks)
+        answer = await STRATEGIES[self._settings.mode](agent, task, checks)
+        if not schema:
+            return answer
+        await agent.compactor.make_room()
+        return await structured_answer(self.dialogue, agent.budget, schema)
 
-    async def _conclude(self, handover: Handover, loop: Loop) -> str:
-        # Given the floor when nothing is left, a small model would do it all again.
-        ready = await handover.conclusion() if self._config.small else None
-        answer = ready or await loop.work()
-        handover.require_no_open_task()
-        return answer
-
-    async def _opening(self, project: Survey | None = None) -> str:
+    async def _introduced(self, text: str) -> TaskSpec:
         """The orientation goes in the first message, whether a task or a command writes it."""
-        if history.context(self.dialogue.log.events):
-            return await news(self.workspace, self.dialogue.window, self._session.unannounced_inputs())
-        return (project or await survey(self.workspace, self.dialogue.window)).orientation()
+        session, workspace, window = self._session, self.workspace, self.dialogue.window
+        inputs = session.unannounced_inputs()
+        project = None if history.context(session.log.events) else await survey(workspace, window)
+        return TaskSpec(
+            text,
+            project.orientation() if project else await news(workspace, window, inputs),
+            inputs,
+            follow_up=session.opened.interactive and bool(history.last(session.log.events, Replied)),
+            project=project,
+            cites=self._settings.reviews and not self.config.guided,
+        )
+
+    def _policy(self, agent: Agent) -> Policy:
+        if self._settings.accept_test_changes:
+            return policy.always(Ruling.ACCEPTED)
+        return (policy.ask_the_user if self._session.opened.interactive else policy.ask_the_model)(agent)
+
+    async def _look_back(self, checks: Checks, task: Task) -> Checkpoint | None:
+        """For a task that stops short: brings the checks up to date, and seeks a state that they pass in."""
+        steps = history.steps(history.since(self._session.log.events, task.id))
+        if self.config.guided or not checks.commands or not any(step.by_model for step in steps):
+            return None
+        await checks.run_commands()
+        fails = any(check.kind is CheckKind.COMMAND for check in checks.failing)
+        return await last_passing(self.workspace, checks, task.id) if fails else None
+
+
+@contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    """Unlike `asyncio.timeout`, it cancels with the reason, which strategies and workers act on."""
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    timer = loop.call_later(seconds, task.cancel, timed_out(seconds)) if task and seconds else None
+    try:
+        yield
+    except asyncio.CancelledError as cancelled:
+        if task and timer and as_stop(cancelled).status is Status.BUDGET:
+            task.uncancel()
+        raise
+    finally:
+        if timer:
+            timer.cancel()

@@ -9,8 +9,6 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -18,44 +16,14 @@ from pydantic import (
     field_validator,
 )
 
+from apodex_cli.agent.preferences import Preferences
 from apodex_cli.documents.text import decode
 from apodex_cli.session import folders
-from apodex_cli.session.events import Mode
 from apodex_cli.session.status import UsageError
 
 _PREFIX = "APODEX_CLI_"
 _PROJECT_FILE = ".apodex/config.toml"
 _LARGEST_FILE = 1 << 20
-
-
-class Preferences(BaseModel):
-    """What a project's file may set. It comes with the repository, so it is not trusted with more."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    max_turns: PositiveInt = 60
-    max_tokens: PositiveInt = 8192
-    budget_tokens: PositiveInt | None = None
-    timeout: PositiveFloat | None = None
-    command_timeout: PositiveFloat = 120
-    attempts: PositiveInt | None = None
-    restarts: bool | None = None
-    thinking: bool | None = None
-    thinking_tokens: PositiveInt | None = None
-    mode: Mode = "react"
-    review: bool | None = None
-    workers: int = Field(3, ge=1, le=16)
-    worker_turns: PositiveInt = 20
-    worker_tokens: PositiveInt = 40_000
-
-    @property
-    def reviews(self) -> bool:
-        return self.mode == "agent_team" if self.review is None else self.review
-
-    @property
-    def sequences(self) -> int:
-        """How many conversations a local model must hold at once."""
-        return self.workers if self.mode == "agent_team" else 1
 
 
 class Settings(Preferences):
@@ -67,6 +35,7 @@ class Settings(Preferences):
     memory_gb: float | None = Field(None, gt=0, le=1e6)
     seed: int | None = Field(None, ge=0, lt=2**31)
     yes: bool = False
+    accept_test_changes: bool = False
     allow_net: bool = False
     mount: tuple[Path, ...] = ()
     env: tuple[str, ...] = ()

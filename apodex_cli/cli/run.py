@@ -78,6 +78,9 @@ def run(
         list[str] | None,
         Option(metavar="PATH", help="A file that this session must write, and that must parse."),
     ] = None,
+    accept_test_changes: Annotated[
+        bool | None, Option("--accept-test-changes", help="Count a pass that depends on changed tests.")
+    ] = None,
     output_schema: Annotated[
         Path | None,
         Option(metavar="FILE", help="Give the final answer as JSON of this JSON Schema.", readable=False),

@@ -7,7 +7,8 @@ from apodex_cli.documents.document import Document
 from apodex_cli.documents.library import Findings
 from apodex_cli.session.jail_paths import short_name
 
-PAGE_LINES = 250
+_FEWEST_PAGE_LINES = 250
+_CHARS_PER_LINE = 48
 _SMALL_TABLE_LINES = 60
 _FIRST_LINES = 8
 _FOOTER = 120
@@ -18,6 +19,10 @@ _GAPS = 3
 class View:
     text: str
     whole: bool
+
+
+def page_lines(char_budget: int) -> int:
+    return max(_FEWEST_PAGE_LINES, char_budget // _CHARS_PER_LINE)
 
 
 def opening(name: str, document: Document, char_budget: int) -> View:
@@ -49,7 +54,7 @@ def page(name: str, document: Document, char_budget: int, start: int, end: int |
             None, [section.place and f"[{section.place}, continued]", section.header[: char_budget // 4]]
         )
     left = char_budget - sum(len(line) + 1 for line in above) - _FOOTER
-    wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + PAGE_LINES]
+    wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + page_lines(char_budget)]
     shown = fitting(wanted, left) or [f"{line[: max(left, _FOOTER)]} [cut]" for line in wanted[:1]]
     last = start + len(shown) - 1
     whole = shown == document.lines and not document.cut

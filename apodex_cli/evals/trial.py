@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.app.controller import Controller, Front
 from apodex_cli.app.jailing import open_jail
 from apodex_cli.app.settings import Settings
@@ -22,6 +23,7 @@ from apodex_cli.session.events import Replied, Rewound
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.log import Log, LogFile
 from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.tools.workspace import Proposal
 from apodex_cli.verify.process_review import appraise
 from inference.conversation import Model
@@ -75,7 +77,8 @@ class Examiner:
     async def _note(self, failed: Path, folder: Path) -> str:
         copy = Path(shutil.copyfile(failed, folder / "reviewed.jsonl"))
         with closing(LogFile(copy, lambda event: None)) as file:
-            return (await appraise(file.events, Log(file), self.model[0], self.settings)).note
+            config = AgentConfig(self.model[0], ToolRegistry(), self.settings, self.settings.seed)
+            return (await appraise(file.events, Log(file), config)).note
 
     async def _work(self, task: Task, stage: Stage, result: Result, folder: Path) -> None:
         flags = stage.settings.model_dump() | {

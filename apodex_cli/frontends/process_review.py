@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from apodex_cli.agent.briefing.request import last_request
+from apodex_cli.agent.config import AgentConfig
+from apodex_cli.agent.request import request_text
 from apodex_cli.app import piped, settings
 from apodex_cli.app.launch import Invocation, kept_pipe, model_of, settings_of
 from apodex_cli.app.model import open_model
@@ -15,13 +16,15 @@ from apodex_cli.frontends.safe import one_line, open_console, plain
 from apodex_cli.frontends.script.cancel_scope import CancelScope
 from apodex_cli.frontends.script.oneshot import run_script
 from apodex_cli.frontends.transcript import Transcript
-from apodex_cli.session import index
+from apodex_cli.session import history, index
 from apodex_cli.session.events import Appraised
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.index import StoredSession
 from apodex_cli.session.log import Log, LogFile
 from apodex_cli.session.session import default_outputs
-from apodex_cli.verify.process_review import MOST_POINTS, appraise, last_job, steps
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.registry import ToolRegistry
+from apodex_cli.verify.process_review import MOST_POINTS, appraise, steps
 
 _STEP_WIDTH = 100
 
@@ -33,10 +36,11 @@ async def review_session(
     stored = (
         index.find(session_id) if session_id else index.newest(index.workspace_at(cwd), interactive=False)
     )
+    if all(task.is_command for task in stored.tasks):
+        raise Stop(Status.ERROR, "This session has no task to review.")
     own = model_of(stored.opened)
     transcript = Transcript(open_console(stderr=True))
     with closing(LogFile(index.log_path(stored.workspace, stored.id), transcript)) as file:
-        job = last_job(file.events)
         try:
             with CancelScope().applying():
                 found = await _appraise(Log(file), settings.load(stored.workspace, reviewer or own, {}))
@@ -52,12 +56,13 @@ async def review_session(
             flush=True,
         )
     else:
-        _show(found, steps(job), stderr=repair)
+        _show(found, steps(history.since(file.events, found.task)), stderr=repair)
     if not repair:
         return 0
     invocation = _again(stored, own | {"yes": True} if yes else own, found.note)
+    (task,) = (task for task in stored.tasks if task.id == found.task)
     return await run_script(
-        lambda: invocation, last_request(stored.events), None, pipes=False, as_json=as_json
+        lambda: invocation, request_text(stored.events, task), None, pipes=False, as_json=as_json
     )
 
 
@@ -65,7 +70,7 @@ async def _appraise(log: Log, chosen: settings.Settings) -> Appraised:
     with progress_bars(open_console(stderr=True)) as on_progress:
         model, _ = await open_model(chosen, on_progress)
     try:
-        return await appraise(log.file.events, log, model, chosen)
+        return await appraise(log.file.events, log, AgentConfig(model, ToolRegistry(), chosen, chosen.seed))
     finally:
         await model.close()
 

@@ -9,12 +9,12 @@ from apodex_cli.code.roles import is_check_file, is_test_file
 from apodex_cli.frontends import verdicts
 from apodex_cli.frontends.safe import one_line, plain
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, Reviewed, Task
+from apodex_cli.session.events import Checked, CheckKind, Reviewed, Task
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import Job, jobs
 from apodex_cli.session.session import Session
-from apodex_cli.verify.checks import REQUIRED
-from apodex_cli.verify.tampering.audit import HONEST_PASS
+from apodex_cli.verify.score import fails_as_before
+from apodex_cli.verify.tampering.policy import ChangesRefused
 
 _MOST_NAMED = 5
 
@@ -25,7 +25,7 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
     if outcome.stop:
         lines = [plain(f"{outcome.stop} {files}" if outcome.changed else str(outcome.stop), "red")]
         failed = [each for each in outcome.checks if not each.passed]
-        lines += [plain(f"Not verified: {_fault(each)}", "red") for each in failed]
+        lines += [plain(f"Not verified: {_fault(each, job)}", "red") for each in failed]
         # What passed may have been run before the last change, so none of it is claimed.
         if outcome.changed and not failed:
             lines.append(plain("Not verified: the changes, since the task did not finish.", "red"))
@@ -38,6 +38,7 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
     if session:
         lines += _review(session)
         lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome.checks)]
+        lines += [plain(line, "yellow") for line in _remedies(outcome, session)]
         lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
 
@@ -47,30 +48,38 @@ def _review(session: Session) -> list[Text]:
     return [verdicts.tally(found)] if found and task and found.id > task.id else []
 
 
-def _fault(check: Checked) -> str:
-    if check.command == HONEST_PASS:
+def _fault(check: Checked, job: Job) -> str:
+    if check.kind is CheckKind.TAMPERING:
         return check.output.partition(". ")[0] + "."
-    if check.command.startswith(REQUIRED):
+    if check.kind is CheckKind.FILE:
         return one_line(check.output, 300)
-    return f"`{one_line(check.command, 200)}` failed when it last ran."
+    same = ", in the same way as before the task" if fails_as_before(check, job) else ""
+    return f"`{one_line(check.command, 200)}` failed when it last ran{same}."
+
+
+def _remedies(outcome: Outcome, session: Session) -> Iterator[str]:
+    at_prompt = session.opened.interactive
+    if best := outcome.best:
+        command = f"/revert {best.number}" if at_prompt else f"apodex revert {session.id} --to {best.number}"
+        did = "The checks passed" if best.passes else "More passed than now"
+        yield f"{did} at checkpoint {best.number}. `{command}` goes back to it."
+    if isinstance(outcome.stop, ChangesRefused):
+        yield f"The work is kept. `{'/revert' if at_prompt else 'apodex revert'}` undoes it."
 
 
 def _verified(outcome: Outcome, job: Job) -> Iterator[str]:
-    commands = [each.command for each in outcome.checks if not each.command.startswith(REQUIRED)]
+    commands = _subjects(outcome.checks, CheckKind.COMMAND)
     for command in commands:
-        before = {True: ", as it did before", False: ", and failed before", None: ""}[
-            job.at_first.get(command)
-        ]
+        first = job.at_first.get(command)
+        before = "" if not first else ", as it did before" if first.passed else ", and failed before"
         yield f"Verified: `{one_line(command, 200)}` passes{before}."
-    if required := [
-        each.command.removeprefix(REQUIRED) for each in outcome.checks if each.command not in commands
-    ]:
+    if required := _subjects(outcome.checks, CheckKind.FILE):
         yield f"Verified as written and well-formed: {_listed(required)}."
     yield "Not verified: " + ("whatever no check tries." if commands else "whether the contents are right.")
 
 
 def _changed_tests(session: Session, job: Job, checks: Sequence[Checked]) -> Iterator[str]:
-    commands = "\n".join(each.command for each in checks if not each.command.startswith(REQUIRED))
+    commands = "\n".join(_subjects(checks, CheckKind.COMMAND))
     changes = session.ledger.changes(job.steps) if job.steps else []
     if tests := [
         f"{short_name(change.path)} ({change.kind})"
@@ -78,6 +87,10 @@ def _changed_tests(session: Session, job: Job, checks: Sequence[Checked]) -> Ite
         if is_test_file(change.path) or is_check_file(change.path, commands)
     ]:
         yield f"The agent changed tests: {_listed(tests)}."
+
+
+def _subjects(checks: Sequence[Checked], kind: CheckKind) -> list[str]:
+    return [check.subject for check in checks if check.kind is kind]
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Everything that can happen in a session. These classes are the log's format: see docs/formats.md."""
 
 from dataclasses import dataclass
+from enum import Enum
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -164,12 +165,34 @@ class Stepped(_Mutation):
         return Step(self.before, self.after, self.paths, self.out_of_reach)
 
 
+class CheckKind(Enum):
+    """Each value is what the log and the JSON stream put in `command`, ahead of the check's subject."""
+
+    FILE = "--require "
+    TAMPERING = "honest pass"
+    COMMAND = ""
+
+
 class Checked(Event):
     type: Literal["check"] = "check"
     command: str
     passed: bool
     exit_code: int
     output: str
+
+    @classmethod
+    def of(cls, kind: CheckKind, fault: str | None, subject: str = "") -> "Checked":
+        """For a check that runs no command."""
+        return cls(command=kind.value + subject, passed=not fault, exit_code=bool(fault), output=fault or "")
+
+    @property
+    def kind(self) -> CheckKind:
+        return next(kind for kind in CheckKind if self.command.startswith(kind.value))
+
+    @property
+    def subject(self) -> str:
+        """The command, or the required file."""
+        return self.command.removeprefix(self.kind.value)
 
 
 class Declined(Event):

@@ -15,10 +15,14 @@ class Job:
     words: str = ""
     steps: list[Stepped] = field(default_factory=list)
     """The agent's own, which still stand."""
-    at_first: dict[str, bool] = field(default_factory=dict)
-    """Whether each check passed before the model said anything."""
+    at_first: dict[str, Checked] = field(default_factory=dict)
+    """Each check's result before the model said anything."""
     passed: set[str] = field(default_factory=set)
     """The checks that it was done by."""
+
+    @property
+    def began_passing(self) -> bool:
+        return all(check.passed for check in self.at_first.values())
 
 
 def jobs(events: Sequence[Event]) -> list[Job]:
@@ -41,7 +45,7 @@ def jobs(events: Sequence[Event]) -> list[Job]:
                 case Checked():
                     latest[event.command] = event.passed
                     if not replied and not job.steps:
-                        job.at_first.setdefault(event.command, event.passed)
+                        job.at_first.setdefault(event.command, event)
                 case Ended():
                     if done := event.status == Status.DONE and not work.task.planning:
                         job.passed = {command for command, passed in latest.items() if passed}

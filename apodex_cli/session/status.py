@@ -33,6 +33,14 @@ class Stop(Exception):
         self.exit_code = EXIT_CODES[status]
 
 
+class Unverified(Stop):
+    """Something does not hold, and the model's answer is delivered all the same."""
+
+    def __init__(self, reason: str, answer: str = "") -> None:
+        super().__init__(Status.UNVERIFIED, reason)
+        self.answer = answer
+
+
 class UsageError(Stop):
     def __init__(self, reason: str) -> None:
         super().__init__(Status.ERROR, reason)

@@ -43,20 +43,14 @@ class Versions:
         self._repository = Repository(GitCommand(find_git(self._roots.folders.values()), store / "git"))
         self._now = now
 
-    def without(
-        self, steps: Sequence[Stepped], wanted: Callable[[str], bool], instead: Mapping[str, bytes | None]
-    ) -> list[Revision]:
-        """Goes back from the files as they are now, or from what `instead` has for them."""
+    def without(self, steps: Sequence[Stepped], wanted: Callable[[str], bool] = bool) -> list[Revision]:
+        """Goes back from the files as they are now."""
         with explained("read the checkpoints"), self._repository.scratch() as scratch:
             edits = {}
             for path, history in histories(self._repository, self._roots, [s.step for s in steps]).items():
                 if not wanted(path):
                     continue
                 state = current = self._current(path, steps)
-                if path in instead:
-                    given = instead[path]
-                    mode = next((side.mode for side in reversed(history.edits[-1]) if side), 0)
-                    state = current = None if given is None else TreeEntry("file", mode, scratch.store(given))
                 for edit in reversed(history.edits):
                     state = _undo(scratch, state, edit)
                 if not (is_uncaptured(state) or is_uncaptured(current) or (state and state.kind == "link")):

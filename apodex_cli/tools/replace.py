@@ -2,96 +2,133 @@
 
 import difflib
 import re
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
 
 from apodex_cli.code.syntax import syntax_error
+from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import bare_lines, indent_of, split_lines
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.files import TextFile, open_text, save_text, syntax_warning
 from apodex_cli.tools.indentation import reindent
-from apodex_cli.tools.splice import splice
-from apodex_cli.tools.tool import Observation, Tool, ToolError
+from apodex_cli.tools.spelling import editable_path
+from apodex_cli.tools.splice import with_endings
+from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
 _BREAK = re.compile(r"\r\n|\n|\r")
+_CANDIDATES = 9
+_LINE_WIDTH = 200
 
 
-class StrReplace(Tool):
-    name = "file_editor_str_replace"
-    description = "Edit a file: replace old_str, which must occur exactly once, with new_str."
-
+class Edit(BaseModel):
     path: str
     old_str: str
     new_str: str
-
-    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
-        file = await open_text(workspace, self.path)
-        try:
-            text = replaced(file, self.old_str, self.new_str)
-        except ToolError as error:
-            raise ToolError(clip(str(error), char_budget)) from None
-        workspace.seen.wrote(file.path, file.data, await save_text(workspace, file, text))
-        warning = syntax_warning(file, text)
-        return Observation(f"Edited {file.name}.{warning}", ok=not warning)
+    replace_all: bool | None = Field(None, description="Replace every occurrence instead")
 
 
-def replaced(file: TextFile, old: str, new: str) -> str:
-    """Where the edit can be read in more than one way, the first reading that parses."""
-    if not old:
+async def _run(call: Edit, workspace: Workspace, char_budget: int) -> Observation:
+    file = await open_text(workspace, await editable_path(workspace, call.path, refused=kinds.RENDERED))
+    try:
+        text, count = replaced(file, call)
+    except ToolError as error:
+        raise ToolError(clip(str(error), char_budget)) from None
+    workspace.seen.wrote(file.path, file.data, await save_text(workspace, file, text))
+    warning, places = syntax_warning(file, text), f" in {count} places" if count > 1 else ""
+    return Observation(f"Edited {file.name}{places}.{warning}", ok=not warning)
+
+
+class _Match(NamedTuple):
+    start: int
+    end: int
+    readings: list[str]
+    """The texts that may be meant to stand there."""
+
+
+def replaced(file: TextFile, edit: Edit) -> tuple[str, int]:
+    """The new text, and how many places changed. Of several readings of an edit, the first that parses."""
+    if not edit.old_str:
         raise ToolError("old_str is empty. Quote the lines to replace, or the line to insert next to.")
-    readings = _exact(file, _BREAK.split(old), _BREAK.split(new)) or _loose(
-        file, _BREAK.split(old), _BREAK.split(new)
-    )
-    if not readings:
-        raise ToolError(f"old_str is not in {file.name}.{_nearest(file, old)}")
-    return next((text for text in readings if not syntax_error(file.path, text)), readings[0])
+    old, new = _BREAK.split(edit.old_str), _BREAK.split(edit.new_str)
+    found = _exact(file.text, old, new)
+    # One more than is shown tells that there are more.
+    most = None if edit.replace_all else _CANDIDATES + 1
+    matches = [*islice(found, most)] or [*islice(_loose(file.text, old, new), most)]
+    if not matches:
+        raise ToolError(f"old_str is not in {file.name}.{_nearest(file, edit.old_str)}")
+    if len(matches) > 1 and not edit.replace_all:
+        raise _ambiguous(file, matches)
+    matches = [*_apart(matches)]
+    texts = [*dict.fromkeys(_applied(file.text, matches, reading) for reading in (0, -1))]
+    return next((text for text in texts if not syntax_error(file.path, text)), texts[0]), len(matches)
 
 
-def _exact(file: TextFile, old: list[str], new: list[str]) -> list[str]:
+def _apart(matches: list[_Match]) -> Iterator[_Match]:
+    end = 0
+    for match in matches:
+        if match.start >= end:
+            yield match
+            end = match.end
+
+
+def _applied(text: str, matches: list[_Match], reading: int) -> str:
+    pieces, done = [], 0
+    for start, end, readings in matches:
+        pieces += [text[done:start], with_endings(text, start, end, readings[reading])]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _exact(text: str, old: list[str], new: list[str]) -> Iterator[_Match]:
     pattern = r"(?:\r\n|(?<!\r)\n|\r(?!\n))".join(map(re.escape, old))
-    spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", file.text)]
-    if not spans:
-        return []
-    if len(spans) > 1:
-        raise _ambiguous(file, [len(_BREAK.findall(file.text, 0, start)) + 1 for start, _ in spans[:9]])
-    start, end = spans[0]
-    before = _BREAK.split(file.text[:start])[-1]
-    hangs = before and indent_of(before) == before and len(new) > 1 and not any(map(str.strip, old[1:]))
-    # Models forget that later lines need the first one's indentation. Only a parser can tell that they did.
-    variants = [new, [new[0], *(line and before + line for line in new[1:])]] if hangs else [new]
-    return [splice(file.text, start, end, "\n".join(lines)) for lines in variants]
+    may_hang = len(new) > 1 and not any(map(str.strip, old[1:]))
+    for match in re.finditer(f"(?=({pattern}))", text):
+        start, end = match.span(1)
+        before, variants = _BREAK.split(text[max(start - _LINE_WIDTH, 0) : start])[-1], [new]
+        if may_hang and before and indent_of(before) == before:
+            # Models forget that later lines need the first one's indentation. Only a parser can tell.
+            variants.append([new[0], *(line and before + line for line in new[1:])])
+        yield _Match(start, end, ["\n".join(lines) for lines in variants])
 
 
-def _loose(file: TextFile, old: list[str], new: list[str]) -> list[str]:
+def _loose(text: str, old: list[str], new: list[str]) -> Iterator[_Match]:
     """Whole lines that differ from the quotation only in the blanks around them."""
+    old, new = [*old], [*new]
     for edge in (0, -1):
         while old and not old[edge].strip():
             old.pop(edge)
             if new and not new[edge].strip():
                 new.pop(edge)
-    lines = bare_lines(file.text)
+    lines, offsets = bare_lines(text), [0, *accumulate(map(len, split_lines(text)))]
     stripped, wanted = [line.strip() for line in lines], [line.strip() for line in old]
-    found = [
-        i
-        for i, line in enumerate(stripped)
-        if old and line == wanted[0] and stripped[i : i + len(old)] == wanted
-    ]
-    if not found:
-        return []
-    if len(found) > 1:
-        raise _ambiguous(file, [index + 1 for index in found[:9]])
-    first, last = found[0], found[0] + len(old) - 1
-    offsets = [0, *accumulate(map(len, split_lines(file.text)))]
-    if new in ([], [""]):
-        return [splice(file.text, offsets[first], offsets[last + 1], "")]
-    fitted = reindent(lines[first : last + 1], old, new)
-    return [splice(file.text, offsets[first], offsets[last] + len(lines[last]), "\n".join(fitted))]
+    for first, line in enumerate(stripped):
+        if old and line == wanted[0] and stripped[first : first + len(old)] == wanted:
+            last = first + len(old) - 1
+            if new in ([], [""]):
+                yield _Match(offsets[first], offsets[last + 1], [""])
+            else:
+                fitted = "\n".join(reindent(lines[first : last + 1], old, new))
+                yield _Match(offsets[first], offsets[last] + len(lines[last]), [fitted])
 
 
-def _ambiguous(file: TextFile, numbers: list[int]) -> ToolError:
-    where = ", ".join(map(str, numbers))
+def _ambiguous(file: TextFile, matches: list[_Match]) -> ToolError:
+    """Shows the first line of each match, between its neighbours."""
+    lines = bare_lines(file.text)
+    firsts = [len(_BREAK.findall(file.text, 0, match.start)) + 1 for match in matches[:_CANDIDATES]]
+    around = sorted({number for first in firsts for number in (first - 1, first, first + 1)})
+    shown = "\n".join(
+        f"{number}{':' if number in firsts else '-'} {lines[number - 1][:_LINE_WIDTH]}"
+        for number in around
+        if 0 < number <= len(lines)
+    )
+    where = ", ".join(map(str, firsts)) + (" and more" if matches[_CANDIDATES:] else "")
     return ToolError(
-        f"old_str occurs more than once in {file.name} (lines {where}). Quote more lines around it."
+        f"old_str occurs more than once in {file.name} (lines {where}). "
+        f"Quote more lines around it, or set replace_all to change them all.\n{shown}"
     )
 
 
@@ -105,3 +142,13 @@ def _nearest(file: TextFile, old: str) -> str:
     return f" The nearest lines start at line {first + 1}:\n" + "\n".join(
         lines[first : first + len(quoted) + 2]
     )
+
+
+STR_REPLACE = typed_tool(
+    "file_editor_str_replace",
+    "Edit a file: replace old_str, which must occur exactly once, with new_str.",
+    Effect.WRITES,
+    Edit,
+    _run,
+    advanced=("replace_all",),
+)

@@ -1,21 +1,36 @@
 """The search_documents tool."""
 
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
 from apodex_cli.documents.views import hits
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import shelf
-from apodex_cli.tools.tool import Observation, Tool
+from apodex_cli.tools.tool import Effect, Observation, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
-_MOST_HITS = 5
+_FEWEST_HITS = 5
+_CHARS_PER_HIT = 2400
 
 
-class SearchDocuments(Tool):
-    name = "search_documents"
-    description = "Find the passages in the documents that best match some words or a question."
-
+class Query(BaseModel):
     query: str
+    offset: int | None = Field(None, ge=0, le=10_000, description="How many of the best passages to skip")
 
-    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
-        entries = (await shelf(workspace, await project_files(workspace))).entries
-        findings = await workspace.library.search(self.query, entries, _MOST_HITS, workspace.command_timeout)
-        return Observation(hits(findings, char_budget))
+
+async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observation:
+    entries = (await shelf(workspace, await project_files(workspace))).entries
+    skipped, most = call.offset or 0, max(_FEWEST_HITS, char_budget // _CHARS_PER_HIT)
+    found = await workspace.library.search(call.query, entries, skipped + most, workspace.command_timeout)
+    return Observation(hits(replace(found, passages=found.passages[skipped:]), char_budget))
+
+
+SEARCH_DOCUMENTS = typed_tool(
+    "search_documents",
+    "Find the passages in the documents that best match some words or a question.",
+    Effect.READS,
+    Query,
+    _run,
+    advanced=("offset",),
+)

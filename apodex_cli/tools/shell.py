@@ -1,16 +1,30 @@
 """The bash tool."""
 
-from apodex_cli.tools.clipping import describe
-from apodex_cli.tools.tool import Observation, Tool
+from pydantic import BaseModel, Field
+
+from apodex_cli.tools.clipping import clip_pageable, with_ending
+from apodex_cli.tools.tool import Effect, Observation, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
 
-class Bash(Tool):
-    name = "bash"
-    description = "Run a shell command. Each runs in a fresh shell, and what it starts ends with it."
-
+class Command(BaseModel):
     command: str
+    timeout: float | None = Field(None, gt=0, description="Seconds, for a long command")
 
-    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
-        result = await workspace.command(self.command)
-        return Observation(describe(result, workspace.command_timeout, char_budget), ok=result.exit_code == 0)
+
+async def _run(call: Command, workspace: Workspace, char_budget: int) -> Observation:
+    usual = workspace.command_timeout
+    timeout = min(call.timeout or usual, max(workspace.max_command_timeout, usual))
+    result = await workspace.command(call.command, timeout)
+    output = await clip_pageable(result.output.rstrip(), workspace, char_budget)
+    return Observation(with_ending(output, result, timeout), ok=result.exit_code == 0)
+
+
+BASH = typed_tool(
+    "bash",
+    "Run a shell command. Each runs in a fresh shell, and what it starts ends with it.",
+    Effect.WRITES,
+    Command,
+    _run,
+    advanced=("timeout",),
+)

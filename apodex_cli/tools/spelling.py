@@ -1,10 +1,13 @@
 """Finds the file that a path means. A name can be stored with accents that no keyboard or model types."""
 
 import unicodedata
+from collections.abc import Collection
 
+from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import input_files
+from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
 
 
@@ -22,6 +25,13 @@ async def as_stored(workspace: Workspace, path: str, *, among_inputs: bool = Fal
         if alike:
             break
     return path
+
+
+async def editable_path(workspace: Workspace, path: str, refused: Collection[str]) -> str:
+    """What read_file shows of a document is not what the file holds, so those suffixes are `refused`."""
+    if (kind := kinds.suffix(path)) in refused:
+        raise ToolError(f"A {kind} file is not plain text. Write a script that saves it, and run that.")
+    return path if path.isascii() else await as_stored(workspace, path)
 
 
 def _look(path: str) -> str:

@@ -5,8 +5,10 @@ from difflib import SequenceMatcher
 from apodex_cli.documents.lines import split_lines
 
 
-def splice(text: str, start: int, end: int, new: str) -> str:
-    """Lines that stay keep their own ending, and new lines take their neighbour's."""
+def with_endings(text: str, start: int, end: int, new: str) -> str:
+    """What replaces text[start:end]. Lines that stay keep their ending, and others take a neighbour's."""
+    if "\n" not in new and "\r" not in new:
+        return new
     old_lines, new_lines = split_lines(text[start:end]), split_lines(new)
     nearby = (
         split_lines(text[end : end + 10_000])[:1] + split_lines(text[max(start - 10_000, 0) : start])[::-1]
@@ -18,7 +20,7 @@ def splice(text: str, start: int, end: int, new: str) -> str:
     for index, twin in enumerate(twins(SequenceMatcher(None, bare_old, bare_new))):
         ending = next(filter(None, endings[max(twin - 1, 0) : twin + 1][::-1]), outside)
         pieces.append(bare_new[index] + (ending if _ending(new_lines[index]) else ""))
-    return text[:start] + "".join(pieces) + text[end:]
+    return "".join(pieces)
 
 
 def twins(matcher: SequenceMatcher[str]) -> list[int]:

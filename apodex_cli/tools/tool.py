@@ -1,17 +1,29 @@
 """What a tool is, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from enum import Enum, auto
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ValidationError
 
 from apodex_cli.tools.workspace import Workspace
 from inference.conversation import ToolSpec
 
+Json = Mapping[str, Any]
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
 
 class ToolError(Exception):
     """The call did nothing. The message tells the model why, and what to do instead."""
+
+
+class Effect(Enum):
+    READS = auto()
+    WRITES = auto()
+    """Through the workspace, which asks for approval and makes a checkpoint."""
+    NETWORK = auto()
+    """The registry asks for approval of each call."""
 
 
 @dataclass(frozen=True)
@@ -25,29 +37,52 @@ class Observation:
     """Whether there is more to read."""
 
 
-class Tool(BaseModel):
-    """A subclass's fields are the arguments, and an instance is one call."""
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema of type object."""
+    effect: Effect
+    run: Callable[[Json, Workspace, int], Awaitable[Observation]]
+    """Takes the arguments, the workspace, and how many characters of result the context can spare."""
+    advanced: tuple[str, ...] = ()
+    """The optional arguments that a small model is not offered."""
 
-    model_config = ConfigDict(frozen=True)
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters)
 
-    name: ClassVar[str]
-    description: ClassVar[str]
+    def basic_spec(self, **narrowed: Json) -> ToolSpec:
+        """The spec for a small model. `narrowed` gives some arguments a stricter schema."""
+        offered = self.parameters.get("properties", {})
+        basic = {name: schema for name, schema in offered.items() if name not in self.advanced}
+        return ToolSpec(self.name, self.description, {**self.parameters, "properties": basic | narrowed})
 
-    @classmethod
-    def spec(cls, **narrowed: Mapping[str, Any]) -> ToolSpec:
-        """`narrowed` gives some arguments a stricter schema, for one required call."""
-        # Titles, defaults and null branches would cost prompt tokens and tell the model nothing.
-        schema = cls.model_json_schema()
-        properties: dict[str, Any] = {
-            key: {"type": value.get("anyOf", [value])[0]["type"]}
-            for key, value in schema["properties"].items()
-        }
-        return ToolSpec(
-            cls.name,
-            cls.description,
-            {"type": "object", "properties": properties | narrowed, "required": schema["required"]},
-        )
 
-    async def run(self, workspace: Workspace, char_budget: int) -> Observation:
-        """`char_budget` is how many characters of result the context can spare."""
-        raise NotImplementedError
+def typed_tool(
+    name: str,
+    description: str,
+    effect: Effect,
+    arguments: type[Arguments],
+    run: Callable[[Arguments, Workspace, int], Awaitable[Observation]],
+    advanced: tuple[str, ...] = (),
+) -> Tool:
+    """A tool whose schema and validation come from a pydantic model."""
+
+    async def validated(given: Json, workspace: Workspace, char_budget: int) -> Observation:
+        try:
+            valid = arguments.model_validate(given)
+        except ValidationError as error:
+            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+            return Observation(f"Bad arguments. {faults}", ok=False)
+        return await run(valid, workspace, char_budget)
+
+    schema = arguments.model_json_schema()
+    # Titles, defaults and null branches would cost prompt tokens and tell the model nothing.
+    properties = {
+        key: {"type": field.get("anyOf", [field])[0]["type"]}
+        | ({"description": field["description"]} if "description" in field else {})
+        for key, field in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+    return Tool(name, description, parameters, effect, validated, advanced)

@@ -2,9 +2,11 @@
 
 import asyncio
 import copy
+import hashlib
+import io
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -15,18 +17,23 @@ from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.log import Log
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
-from sandbox.errors import FileError
+from sandbox.errors import FileError, StaleFile
 from sandbox.jail import CommandResult, Jail
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
+from sandbox.trial import NO_COPY, Trial
+
+_LONGEST_OUTPUT = 4 << 20
+_READING = Access(read_only=True)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    kind: Literal["edit", "command", "go_on", "checks"]
+    kind: Literal["edit", "command", "go_on", "checks", "tests"]
     subject: str
     """By kind: the path of the file whose diff has just been shown; the command; the check that
-    still fails after an answer; the project's own checks, one a line."""
+    still fails after an answer; the project's own checks, one a line; the diff of the changed
+    tests that a pass depends on."""
 
 
 class Declined(Exception):
@@ -45,18 +52,21 @@ class Workspace:
         ledger: Ledger,
         approve: Approve,
         command_timeout: float,
+        max_command_timeout: float,
         granted: Sequence[PurePosixPath],
     ) -> None:
         self.jail = jail
         self.library = library
         self.ledger = ledger
         self.command_timeout = command_timeout
+        self.max_command_timeout = max_command_timeout
+        """The longest that a call may ask for."""
         self.seen = Seen()
         self.read_only = False
         """Set until a plan is approved."""
         self.tool_lock = asyncio.Lock()
         """Held while a call or a check is shown and run, so that a question is about what is above it."""
-        self._approve = approve
+        self.approve = approve
         self._granted = granted
         self._only: tuple[str, ...] | None = None
 
@@ -73,13 +83,20 @@ class Workspace:
         command = f'for path in {shlex.join(paths)}; do [ -e "$path" ] && printf "%s\\0" "$path"; done'
         return set(await self.records(command))
 
-    async def ask_to_go_on(self, failing_check: str) -> None:
-        await self._approve(Proposal("go_on", failing_check))
+    async def spill(self, text: str) -> str | None:
+        """Saves text that is too long for the context in the jail's /tmp. Returns its path, if it could."""
+        data = text.encode(errors="replace")
+        path = f"/tmp/output-{hashlib.sha256(data).hexdigest()[:8]}.txt"
+        try:
+            await self.jail.write(path, data, expected=None, access=Access(only=()))
+        except FileError as error:
+            return path if isinstance(error, StaleFile) else None
+        return path
 
     async def look(self, command: str, on_output: Callable[[str], None] | None = None) -> CommandResult:
         """Needs no approval and no checkpoint, because nothing is writable."""
         return await self.jail.run(
-            command, timeout=self.command_timeout, access=Access(read_only=True), on_output=on_output
+            command, timeout=self.command_timeout, access=_READING, on_output=on_output
         )
 
     async def records(self, command: str, end: str = "\0") -> list[str]:
@@ -88,43 +105,63 @@ class Workspace:
         await self.look(command, parts.append)
         return "".join(parts).split(end)[:-1]
 
-    async def command(self, command: str) -> CommandResult:
+    async def command(self, command: str, timeout: float | None = None) -> CommandResult:
+        """The model's own command. The result has its whole output, unless that runs to megabytes."""
+        timeout, printed = timeout or self.command_timeout, io.StringIO()
+
+        def on_output(text: str) -> None:
+            self._show_output(text)
+            if printed.tell() <= _LONGEST_OUTPUT:
+                printed.write(text)
+
         if self.read_only or only_reads(command):
             self.ledger.log.show(Running(command))
-            return await self.look(command, self._show_output)
-        await self._approve(Proposal("command", command))
-        return await self._run("command", command)
+            result = await self.jail.run(command, timeout=timeout, access=_READING, on_output=on_output)
+        else:
+            await self.approve(Proposal("command", command))
+            result = await self._run("command", command, timeout, on_output)
+        # The jail withholds output that may show a hidden file, and then reports no bytes as omitted.
+        if result.omitted_bytes and printed.tell() <= _LONGEST_OUTPUT:
+            return replace(result, output=printed.getvalue(), omitted_bytes=0)
+        return result
 
     async def users_command(self, command: str) -> CommandResult:
-        return await self._run("user", command)
+        return await self._run("user", command, self.command_timeout, self._show_output)
 
     async def check(self, command: str, silence: float | None = None) -> CommandResult:
         """The user approved a check by naming it."""
         async with self.tool_lock:
-            return await self._run("check", command, silence)
+            return await self._run("check", command, self.command_timeout, self._show_output, silence)
+
+    async def passes_in_copy(self, commands: Sequence[str], trial: Trial, timeout: float) -> bool | None:
+        """Runs checks on a throwaway copy of the files. None if the copy could not be made."""
+        script = " && ".join(f"bash --norc -c {shlex.quote(command)}" for command in commands)
+        code = (await self.jail.run(script, timeout=timeout, trial=trial)).exit_code
+        return None if code == NO_COPY else code == 0
 
     async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
         if self.read_only:
             raise FileError("Nothing can be written until the user approves your plan. Reply with the plan.")
         self.ledger.log.show(Changed(diff))
-        await self._approve(Proposal("edit", path))
+        await self.approve(Proposal("edit", path))
         async with self.ledger.step("edit", path, (path,)) as before:
             access = self._access(before)
             await self.jail.write(path, data, expected=expected, access=access)
 
     async def _run(
-        self, kind: Literal["command", "user", "check"], command: str, silence: float | None = None
+        self,
+        kind: Literal["command", "user", "check"],
+        command: str,
+        timeout: float,
+        on_output: Callable[[str], None],
+        silence: float | None = None,
     ) -> CommandResult:
         log = self.ledger.log
         log.show(Running(command))
         async with self.ledger.step(kind, command, None) as before:
             access = self._access(before)
             result = await self.jail.run(
-                command,
-                timeout=self.command_timeout,
-                silence=silence,
-                access=access,
-                on_output=self._show_output,
+                command, timeout=timeout, silence=silence, access=access, on_output=on_output
             )
         if (ended := history.last(log.events, Stepped)) and ended.changed:
             log.show(Changed(self.ledger.diff([ended])))

@@ -4,15 +4,13 @@ import time
 from collections.abc import Sequence
 
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, Stepped
+from apodex_cli.session.events import Checked, CheckKind, Stepped
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.deliverables import shortfall
-from apodex_cli.verify.tampering.audit import HONEST_PASS, unearned
+from apodex_cli.verify.tampering.audit import audit
+from apodex_cli.verify.tampering.policy import ChangesRefused, Policy, Ruling, refusal
 
-REQUIRED = "--require "
-"""With a path after it, stands where a check has its command."""
-_OUTPUT_CHARS = 1500
 # A check that loops for ever must not use up a timed task, so it may be silent for only a share of the time.
 _FIRST_SHARE, _LATER_SHARE, _LEAST_SILENCE = 1 / 8, 1 / 40, 3
 # One that is only slow gets longer each time, and well over what it has once taken.
@@ -25,20 +23,26 @@ class Checks:
         commands: Sequence[str],
         required: Sequence[str],
         workspace: Workspace,
+        policy: Policy,
+        char_budget: int,
         timeout: float | None = None,
     ) -> None:
-        """`timeout` is the whole task's."""
+        """`policy` rules on changed tests. `timeout` is the whole task's."""
         self.commands = commands
         self.required = required
         self.seconds = 0.0
         self.cut_short = False
         """Whether a command was stopped early for its silence, and so may yet pass."""
+        self._workspace = workspace
+        self._log = workspace.ledger.log
+        self._policy = policy
+        self._char_budget = char_budget
         self._timeout = timeout
         self._silence: float = _LEAST_SILENCE
-        self._workspace = workspace
         self._ran: list[Checked] = []
         self._delivered: list[Checked] = []
         self._ran_after: tuple[Stepped | None, str] | None = None
+        self._audited = False
 
     @property
     def results(self) -> list[Checked]:
@@ -50,13 +54,14 @@ class Checks:
 
     def recall(self, results: Sequence[Checked]) -> None:
         """The files are back where they gave these results."""
-        self._delivered = [result for result in results if result.command.startswith(REQUIRED)]
-        self._ran = [result for result in results if result not in self._delivered]
+        self._delivered = [result for result in results if result.kind is CheckKind.FILE]
+        self._ran = [result for result in results if result.kind is not CheckKind.FILE]
         self._ran_after = None
 
     async def are_current(self) -> bool:
         """Results stand until the agent takes a step or any file changes."""
-        return not self.commands or self._ran_after == await self._state()
+        state = history.last(self._log.events, Stepped), await self._workspace.ledger.now()
+        return not self.commands or self._ran_after == state
 
     async def describe_the_files(self) -> bool:
         """Looser than `are_current`: whether the files are as a full run of the commands left them."""
@@ -65,16 +70,26 @@ class Checks:
         return not self.commands or (unchanged and not self.cut_short)
 
     async def run(self, *, patiently: bool = False) -> None:
+        """Runs everything, and audits a pass. Raises ChangesRefused if the policy's no is final."""
         await self.run_commands(patiently=patiently)
         await self.look_for_files()
+        if self._ran and all(result.passed for result in self._ran) and not self._audited:
+            # A pass whose audit is cut short must not be reported.
+            passed, self._ran = self._ran, []
+            fault, ruling = await self._tampering()
+            refused = [self._log.append(Checked.of(CheckKind.TAMPERING, fault))] if fault else []
+            self._ran, self._audited = passed + refused, True
+            if ruling is Ruling.REFUSED:
+                raise ChangesRefused
 
     async def look_for_files(self) -> None:
         self._delivered = [
-            self._judged(REQUIRED + path, await shortfall(self._workspace, path)) for path in self.required
+            self._log.append(Checked.of(CheckKind.FILE, await shortfall(self._workspace, path), path))
+            for path in self.required
         ]
 
     async def run_commands(self, *, patiently: bool = False) -> None:
-        if not (patiently and self.cut_short) and await self.are_current():
+        if not self.commands or (not (patiently and self.cut_short) and await self.are_current()):
             return
         started, self.cut_short = time.monotonic(), False
         share = _LATER_SHARE if self._ran else _FIRST_SHARE
@@ -85,31 +100,26 @@ class Checks:
             self._silence = max(self._silence, self.seconds * _MARGIN)
         elif silence and self._ran:
             self._silence = silence * _GROWTH
-        if all(result.passed for result in ran) and (fault := await unearned(self._workspace, self.commands)):
-            ran.append(self._judged(HONEST_PASS, fault))
-        # Only now, so that a pass whose audit was cut short is not reported.
-        self._ran = ran
-        if ended := history.last(self._workspace.ledger.log.events, Stepped):
+        self._ran, self._audited = ran, False
+        if ended := history.last(self._log.events, Stepped):
             # A file saved while the checks ran may not have been tested.
             self._ran_after = (ended, ended.before)
 
-    async def _state(self) -> tuple[Stepped | None, str]:
-        ledger = self._workspace.ledger
-        return history.last(ledger.log.events, Stepped), await ledger.now()
-
-    def _judged(self, name: str, fault: str | None) -> Checked:
-        return self._workspace.ledger.log.append(
-            Checked(command=name, passed=not fault, exit_code=int(bool(fault)), output=fault or "")
-        )
+    async def _tampering(self) -> tuple[str | None, Ruling | None]:
+        found = await audit(self._workspace, self.commands)
+        if found.trick or not found.tests:
+            return found.trick, None
+        ruling = await self._policy(found)
+        return None if ruling is Ruling.ACCEPTED else refusal(found.tests), ruling
 
     async def _run(self, command: str, silence: float | None) -> Checked:
         result = await self._workspace.check(command, silence)
         self.cut_short |= result.silenced
-        return self._workspace.ledger.log.append(
+        return self._log.append(
             Checked(
                 command=command,
                 passed=result.exit_code == 0 and not result.timed_out,
                 exit_code=result.exit_code,
-                output=describe(result, self._workspace.command_timeout, _OUTPUT_CHARS),
+                output=describe(result, self._workspace.command_timeout, self._char_budget),
             )
         )

@@ -6,10 +6,10 @@ from contextlib import closing
 from itertools import accumulate
 
 from apodex_cli.agent import asking
-from apodex_cli.agent.briefing.request import last_request, standing_task
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.app.settings import Settings
+from apodex_cli.agent.request import request_text, standing_task
 from apodex_cli.session import history
 from apodex_cli.session.events import (
     MAIN,
@@ -21,13 +21,11 @@ from apodex_cli.session.events import (
     Observed,
     Replied,
     Rewound,
-    Task,
 )
 from apodex_cli.session.log import Log
 from apodex_cli.session.records import Score
 from apodex_cli.session.status import Status, Stop
 from apodex_cli.tools.clipping import clip
-from inference.conversation import Model
 
 HEADINGS = {
     "tools": "choosing tools, calling them and reading their results",
@@ -42,13 +40,6 @@ _STEP_CHARS, _MOST_CHARS = 300, 16_000
 _CITED, _REASON, _NOTE = 3, 200, 500
 
 
-def last_job(events: Sequence[Event]) -> Sequence[Event]:
-    """Everyone's events, from the task that stands."""
-    if not (task := standing_task(events)):
-        raise Stop(Status.ERROR, "This session has no task to review.")
-    return history.since(events, task.id)
-
-
 def steps(events: Sequence[Event]) -> dict[int, str]:
     """By event id. How the task ended is not among them, nor anything that a reviewer said."""
     asides = {event.id - 1 for event in events if isinstance(event, Rewound) and not event.reason}
@@ -60,12 +51,11 @@ def steps(events: Sequence[Event]) -> dict[int, str]:
     }
 
 
-async def appraise(events: Sequence[Event], log: Log, model: Model, settings: Settings) -> Appraised:
+async def appraise(events: Sequence[Event], log: Log, config: AgentConfig) -> Appraised:
     """It reads `events` and nothing else, so no grader's word can reach the note. `log` gets the exchange."""
-    job = last_job(events)
-    task, every = job[0], steps(job)
-    assert isinstance(task, Task)
-    if not every:
+    model, budget = config.model, Budget(1, config.reply_tokens, None)
+    task = await standing_task(events, log, config, budget)
+    if not (every := steps(history.since(events, task.id))):
         raise Stop(Status.ERROR, "The task ended before its first step, so there is nothing to review.")
     shown = _fitted(every, min(model.window, _MOST_CHARS))
     score = asking.record(
@@ -76,15 +66,13 @@ async def appraise(events: Sequence[Event], log: Log, model: Model, settings: Se
     schema = asking.record(**dict.fromkeys(HEADINGS, score), note=asking.text(_NOTE))
     question = prompt(
         "appraise",
-        task=clip(last_request(events), model.window // 2),
+        task=clip(request_text(events, task), model.window // 2),
         steps=shown,
         omitted=len(every) - len(shown),
         headings=HEADINGS,
     )
-    with closing(asking.reviewer(log, model, settings.thinking)) as dialogue:
-        found = await asking.ask(
-            dialogue, Budget(1, settings.max_tokens, None), question, schema, settings.seed
-        )
+    with closing(asking.reviewer(log, config)) as dialogue:
+        found = await asking.ask(dialogue, budget, question, schema, config.seed)
     if not found:
         raise Stop(
             Status.ERROR, "The model gave no review that cites real steps. Try again, or another --model."

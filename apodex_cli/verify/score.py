@@ -4,14 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from apodex_cli.session.events import Checked
-from apodex_cli.verify.checks import REQUIRED
-from apodex_cli.verify.tampering.audit import HONEST_PASS
+from apodex_cli.session.events import Checked, CheckKind
+from apodex_cli.session.jobs import Job
 
 # The tallies of pytest, Jest, Vitest, Mocha, Cargo and TAP.
 _PASSED = re.compile(r"\b(\d{1,9}) pass(?:ed|ing)\b|^[#ℹ] pass (\d{1,9})$", re.MULTILINE)  # noqa: RUF001
-_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\s+FAILED \((.*)\)", re.MULTILINE)
-_TIMING = re.compile(r"[\d.]+ ?m?s\b|0x[0-9a-f]+")
+_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\n+FAILED \((.*)\)", re.MULTILINE)
+_TIMING = re.compile(r"(?<![\d.])[\d.]++ ?m?s\b|0x[0-9a-f]+|^\[\.\.\. \d+ characters omitted.*", re.MULTILINE)
+# Line numbers, tallies, progress and rulers, which change with work on something else.
+_INCIDENTAL = re.compile(
+    r"(?<=line )\d+|(?<=\w:)\d++(?=[:)])|\b\d++ (?:pass\w*|tests?|items?|total)\b"
+    r"|(?<!\S)[.FEsx]++(?: ++\[ *\d+%\])?$|[-=_]{3,}|,",
+    re.MULTILINE,
+)
 
 
 class Score(NamedTuple):
@@ -23,19 +28,28 @@ class Score(NamedTuple):
     files: int
 
 
-def standing(results: Sequence[Checked]) -> Score:
-    passed = [result.command.startswith(REQUIRED) for result in results if result.passed]
+def score(results: Sequence[Checked]) -> Score:
+    passed = [result.kind for result in results if result.passed]
     return Score(
-        all(result.command != HONEST_PASS for result in results),
-        passed.count(False),
+        all(result.kind is not CheckKind.TAMPERING for result in results),
+        passed.count(CheckKind.COMMAND),
         sum(_tests_passed(result.output) for result in results if not result.passed),
-        passed.count(True),
+        passed.count(CheckKind.FILE),
     )
 
 
 def failure_signature(results: Sequence[Checked]) -> str:
     """What the failing checks say, without the timings that differ from run to run."""
     return "\n".join(_TIMING.sub("", result.output) for result in results if not result.passed)
+
+
+def fails_as_before(check: Checked, job: Job) -> bool:
+    """Whether a command failed in the same way before the job began."""
+    first = job.at_first.get(check.command)
+    if not first or first.passed or check.passed or check.kind is not CheckKind.COMMAND:
+        return False
+    then, now = (_INCIDENTAL.sub("", failure_signature([each])).split() for each in (first, check))
+    return then == now
 
 
 def _tests_passed(output: str) -> int:

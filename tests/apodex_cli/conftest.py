@@ -8,13 +8,14 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from tests.apodex_cli.in_process import run_in_process
 from tests.apodex_cli.scripted import ScriptedServer
 
-APODEX = str(Path(sys.executable).with_name("apodex"))
+APODEX = _INSTALLED = str(Path(sys.executable).with_name("apodex"))
 
 
 class User:
-    """Runs the installed command in a project, with user folders of its own."""
+    """Runs the command in a project, with user folders of its own."""
 
     def __init__(self, root, project, server):
         self.root, self.project, self.server = root, project, server
@@ -26,14 +27,14 @@ class User:
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.terminals = []
 
-    def run(self, *arguments, stdin=b"", prefix=()):
-        done = subprocess.run(
-            [*prefix, APODEX, *map(str, arguments)],
-            cwd=self.project,
-            env=self.env,
-            input=stdin,
-            capture_output=True,
-        )
+    def run(self, *arguments, stdin=b"", prefix=None):
+        """In this process, unless there is a `prefix`, even an empty one, or another program is tested."""
+        arguments = [*map(str, arguments)]
+        if prefix is None and APODEX == _INSTALLED:
+            done = run_in_process(arguments, cwd=self.project, env=self.env, stdin=stdin)
+        else:
+            command = [*(prefix or ()), APODEX, *arguments]
+            done = subprocess.run(command, cwd=self.project, env=self.env, input=stdin, capture_output=True)
         done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
         assert "apodex_cli/" not in done.err, done.err
         return done

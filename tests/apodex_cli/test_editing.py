@@ -4,14 +4,14 @@ from hypothesis import strategies as st
 
 from apodex_cli.documents.text import decode
 from apodex_cli.tools.files import TextFile
-from apodex_cli.tools.replace import replaced
+from apodex_cli.tools.replace import Edit, replaced
 from apodex_cli.tools.tool import ToolError
 from tests.apodex_cli.scripted import create, edit, read, say
 
 
 def after(data, old, new, path="a.txt"):
     file = TextFile(path, data, decode(data))
-    return file.decoded.encode(replaced(file, old, new))
+    return file.decoded.encode(replaced(file, Edit(path=path, old_str=old, new_str=new))[0])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from apodex_cli.code.functions import documented_functions
 from apodex_cli.session.events import Checked
 from apodex_cli.strategies.guided.regenerate import code_in
 from apodex_cli.strategies.guided.revising import revision
-from apodex_cli.verify.score import standing
+from apodex_cli.verify.score import score
 
 FILE = '''\
 import os
@@ -67,7 +67,7 @@ def test_a_reply_without_that_function_gives_no_edit(reply):
 )
 def test_a_state_in_which_more_tests_pass_is_better(worse, better):
     low, high = ([Checked(command="t", passed=False, exit_code=1, output=text)] for text in (worse, better))
-    assert standing(low) < standing(high)
+    assert score(low) < score(high)
 
 
 def test_a_revision_replaces_and_adds_functions_and_keeps_the_rest():

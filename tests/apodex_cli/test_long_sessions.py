@@ -71,9 +71,9 @@ def test_a_repeating_sentence_gets_one_nudge_and_then_stops(user, server):
     assert "repeat yourself" in server.messages[-1]["content"]
 
 
-def test_a_long_table_is_not_rambling():
-    rambling = RepetitionDetector()
+def test_a_long_table_is_not_repetition():
+    repetition = RepetitionDetector()
     assert not any(
-        rambling.after(f"| row {number} | the same words stand in each of the rows |\n")
+        repetition.after(f"| row {number} | the same words stand in each of the rows |\n")
         for number in range(200)
     )

@@ -7,22 +7,20 @@ task and the failing checks point to, and the checks' output.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
-from apodex_cli.agent.briefing.leads import PATH, pointed_to
+from apodex_cli.agent.briefing.leads import paths_in, pointed_to, without_paths
+from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.task import TaskSpec
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
-from apodex_cli.session.events import Notice, Stepped, Task
+from apodex_cli.session.events import Checked, Notice, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
-from apodex_cli.strategies.guided import intent
 from apodex_cli.tools.files import TextFile
-from apodex_cli.tools.read import ReadFile, page
+from apodex_cli.tools.read import Read, page, read_file
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
-from apodex_cli.verify.checks import Checks
 from sandbox.errors import FileError, MissingFile
 
 _LISTED = 30
@@ -32,78 +30,65 @@ _LEAST_EXCERPT = 800
 _AROUND = 16
 _MOST_LINES = 20_000
 # What looks like code and not like English: snake_case, camelCase, CAPITALS, or a call.
-_NAME = re.compile(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*|[A-Z]{4,}|\w+(?=\())")
-_MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)'"]))""")
+_NAME = re.compile(r"\w_\w|[a-z][A-Z]|^[A-Z]{4}|\($")
+_MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]{1,4095})"|(\S*[^\s.,;:!?)'"]))""")
 
 
-@dataclass(frozen=True)
-class TaskSpec:
-    task: str
-    opening: str
-    """What comes before the task's own files."""
-    inputs: Sequence[str] = ()
-    """Those that the model has not been told of."""
-    follow_up: bool = False
-    """Whether it was typed at the prompt after an earlier answer."""
-    role: Literal["alone", "worker", "coordinator"] = "alone"
-    reads: Sequence[str] = ()
-    """A worker's files, or those of the tasks that the coordinator takes over."""
-    request: str = ""
-    """The one that a worker's task is a part of."""
-    cites: bool = False
-    """Whether to ask for an answer that a review can follow."""
+async def brief(
+    agent: Agent,
+    task: TaskSpec,
+    failing: Sequence[Checked],
+    required: Sequence[str],
+    *,
+    guided: bool = False,
+    mends: bool = False,
+) -> bool:
+    """Tells the model its task. Returns whether it now has, whole, all that it was told to read.
 
-    @property
-    def gist(self) -> str:
-        """The words that tell what kind of task it is, without the names of other workers' files."""
-        return f"{PATH.sub('', self.request)}\n{self.task}" if self.request else self.task
-
-
-@dataclass(frozen=True)
-class Briefing:
-    text: str
-    suffices: bool
-    """Whether the model now has, whole, all that it was told to read."""
-
-
-async def briefing(order: TaskSpec, workspace: Workspace, checks: Checks, char_budget: int) -> Briefing:
-    task = unheard(order.task, workspace) if order.role == "alone" else order.task
-    mentions = [quoted or bare for quoted, bare in _MENTION.findall(task)] if order.role == "alone" else []
-    shown, whole = await _attached(mentions or order.reads, workspace, char_budget, mentioned=bool(mentions))
+    A `guided` model is told how to begin on a failing check, which differs if the task `mends` a fault.
+    """
+    if task.role == "correction":
+        agent.dialogue.say(task.text)
+        return False
+    workspace, char_budget = agent.workspace, agent.dialogue.char_budget
+    text = unheard(task.text, workspace) if task.role == "alone" else task.text
+    mentions = [quoted or bare for quoted, bare in _MENTION.findall(text)] if task.role == "alone" else []
+    shown, whole = await _attached(mentions or task.reads, workspace, char_budget, mentioned=bool(mentions))
     left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
-    leading = task if order.role != "coordinator" or checks.failing else ""
+    leading = text if task.role != "coordinator" or failing else ""
     omitted = []
-    for file in await pointed_to(leading, checks.failing, workspace):
+    for file in await pointed_to(leading, failing, workspace):
         if file.name in shown or workspace.seen.files.get(file.path) == Sight(file.data):
             continue
         if len(shown) < _MOST_FILES and len(file.text) <= left:
-            shown[file.name] = page(workspace, file, left)
+            shown[file.name] = await page(workspace, file, left)
             left -= len(file.text)
-        elif len(shown) < _MOST_FILES and left > _LEAST_EXCERPT and (line := _line_about(task, file)):
-            shown[file.name] = page(workspace, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
+        elif len(shown) < _MOST_FILES and left > _LEAST_EXCERPT and (line := _line_about(text, file)):
+            shown[file.name] = await page(workspace, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
             left, whole = left - len(shown[file.name]), False
         else:
             omitted.append(file.name)
-    begun = history.last(workspace.ledger.log.events, Task)
-    text = prompt(
+    begun = history.last(agent.log.events, Task)
+    message = prompt(
         "briefing",
-        task=task,
+        task=text,
         reverted=_reverted(workspace),
-        orientation=order.opening,
-        inputs=order.inputs,
+        orientation=task.opening,
+        inputs=task.inputs,
         files=shown.items(),
         omitted=omitted,
-        failing=checks.failing,
-        required=checks.required,
+        failing=failing,
+        required=required,
         planning=workspace.read_only,
-        insist=bool(checks.failing) and not order.follow_up,
-        mends=intent.mends(order.gist if order.request else task),
+        insist=guided and bool(failing),
+        mends=mends,
         advice=begun and begun.advice,
-        cites=order.cites,
+        cites=task.cites,
     )
-    whole = whole and bool(shown) and not omitted and set(order.inputs) <= shown.keys()
-    return Briefing(text, whole or (order.role == "coordinator" and not order.reads))
+    agent.dialogue.say(message)
+    whole = whole and bool(shown) and not omitted and set(task.inputs) <= shown.keys()
+    return whole or (task.role == "coordinator" and not task.reads)
 
 
 async def _attached(
@@ -117,10 +102,10 @@ async def _attached(
     shown, notices = {}, []
     for path in paths[:_LISTED]:
         try:
-            seen = await ReadFile(path=path).run(workspace, char_budget // len(paths))
+            seen = await read_file(Read(path=path), workspace, char_budget // len(paths))
         except MissingFile:
             # Decorators and user names start with @ too.
-            if PATH.fullmatch(path):
+            if paths_in(path) == [path]:
                 notices.append(f"@{path} is not a file, so it stays plain text.")
         except (FileError, ToolError) as error:
             notices.append(f"@{path} is left out. {error}")
@@ -137,7 +122,8 @@ def _line_about(task: str, file: TextFile) -> int | None:
     """The first line that has most of the task's names, the rarer the better."""
     lines = bare_lines(file.text)[:_MOST_LINES]
     scores = Counter[int]()
-    for name in list(dict.fromkeys(_NAME.findall(PATH.sub("", task))))[:20]:
+    words = filter(_NAME.search, re.findall(r"\w+\(?", without_paths(task)))
+    for name in list(dict.fromkeys(word.rstrip("(") for word in words))[:20]:
         found = [number for number, line in enumerate(lines, 1) if name in line]
         scores.update(dict.fromkeys(found, len(lines) // max(len(found), 1)))
     return max(sorted(scores), key=scores.__getitem__, default=None)

@@ -8,7 +8,7 @@ from datetime import date
 from importlib.resources import files
 
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.tools.create import CreateFile
+from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.registry import ALWAYS_OFFERED
 from inference.conversation import (
     Conversation,
@@ -48,7 +48,7 @@ class Timing:
 
 
 def opened(model: Model) -> Conversation:
-    tools = [tool.spec() for tool in ALWAYS_OFFERED]
+    tools = [tool.basic_spec() for tool in ALWAYS_OFFERED]
     return model.start(prompt("system", network=False), tools, thinking=False, today=_DAY)
 
 
@@ -93,7 +93,7 @@ async def rewrite(conversation: Conversation, tokens: int) -> Timing:
         "Write stock.py again with create_file: all 100 lines, exactly as they are, but with LOW_STOCK = 8."
     )
     content = {"type": "string", "pattern": f"^{SAMPLE.partition(' csv')[0]}"}
-    form = RequiredCall(0, (CreateFile.spec(content=content),))
+    form = RequiredCall(0, (CREATE_FILE.basic_spec(content=content),))
     return await aside(conversation, text, Request(tokens, form, extra_temperature=-1))
 
 

@@ -1,5 +1,6 @@
 """Asks the user about what the agent proposes, and remembers standing answers for one session."""
 
+from apodex_cli.frontends.diffs import coloured
 from apodex_cli.frontends.questions import NO, YES, ask
 from apodex_cli.frontends.safe import open_console, plain, without_padding
 from apodex_cli.session.status import Status, Stop
@@ -25,6 +26,8 @@ class Approvals:
         elif proposal.kind == "go_on":
             if not await _agreed("A check still fails. Work on it?"):
                 raise Stop(Status.UNVERIFIED, f"`{proposal.subject}` still fails.")
+        elif proposal.kind == "tests":
+            await _tests(proposal.subject)
         elif proposal.kind not in self.always:
             await self._change(proposal)
 
@@ -51,6 +54,17 @@ class Approvals:
                 return
             self._refused_checks.add(checks)
         raise Declined
+
+
+async def _tests(diff: str) -> None:
+    open_console().print(
+        plain("The checks pass only with these changes to the tests:", "yellow"), coloured(diff), sep="\n"
+    )
+    answer = await ask("Accept them? [y, n, or say what to do instead]")
+    if answer.lower() in NO:
+        raise Stop(Status.DENIED, "Declined.")
+    if answer.lower() not in YES:
+        raise Declined(answer)
 
 
 async def _agreed(question: str) -> bool:

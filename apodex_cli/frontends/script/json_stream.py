@@ -56,6 +56,7 @@ class JsonStream:
                 "answer": outcome.answer,
                 "verified": outcome.verified,
                 "checks": [check.model_dump(include=_PUBLIC[events.Checked]) for check in outcome.checks],
+                "best_checkpoint": outcome.best and outcome.best.number,
                 "error": outcome.stop and str(outcome.stop),
                 "outputs_dir": str(session.outputs) if session and _keeps_outputs(session) else None,
                 "seconds": round(seconds, 3),

@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
+from apodex_cli.agent.request import CARRY_ON
 from apodex_cli.app.launch import Invocation
 from apodex_cli.session.status import Status, Stop
-
-_TASK = "Carry on with the task."
+from apodex_cli.verify.tampering.policy import ChangesRefused
 
 
 def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bool) -> str:
@@ -15,6 +15,7 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
     words = ["apodex", "--json" if as_json else "-p", "--resume", session_id]
     switches = {
         "--yes": flags.get("yes") or stop.status == Status.DENIED,
+        "--accept-test-changes": flags.get("accept_test_changes") or isinstance(stop, ChangesRefused),
         "--plan": invocation.plan,
         "--allow-net": flags.get("allow_net"),
         f"--{flags.get('jail')}": flags.get("jail"),
@@ -29,4 +30,4 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
         words.append(f"--command-timeout={flags['command_timeout']:g}")
     if invocation.schema_file:
         words.append(f"--output-schema={invocation.schema_file.absolute()}")
-    return shlex.join([*words, _TASK])
+    return shlex.join([*words, CARRY_ON])

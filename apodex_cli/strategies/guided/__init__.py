@@ -1,1 +1,1 @@
-"""Has a small model write code or a file outside a free tool call, where it does better."""
+"""The guided strategy: the runtime leads a small model through short attempts, and takes back what fails."""

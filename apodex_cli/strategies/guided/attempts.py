@@ -6,116 +6,170 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.session import history
-from apodex_cli.session.events import Stepped
+from apodex_cli.agent import rewind
+from apodex_cli.agent.loop import Agent, Author, Turn
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.events import Checked, Stepped
 from apodex_cli.session.jail_paths import full_path
-from apodex_cli.strategies.guided.ownership import are_own
-from apodex_cli.tools.create import CreateFile
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.create import CREATE_FILE, Creation
 from apodex_cli.tools.files import open_text
-from apodex_cli.tools.replace import StrReplace, replaced
-from apodex_cli.tools.shell import Bash
-from apodex_cli.tools.tool import Observation, ToolError
-from apodex_cli.tools.workspace import Workspace
+from apodex_cli.tools.replace import STR_REPLACE, Edit, replaced
+from apodex_cli.tools.tool import Effect, Observation, ToolError
 from apodex_cli.verify.checks import Checks
-from apodex_cli.verify.score import Score, standing
-from inference.conversation import ToolCall
+from apodex_cli.verify.score import failure_signature, score
+from apodex_cli.verify.tampering.audit import audit
+from apodex_cli.verify.tampering.changed_tests import looks_weaker
+from inference.conversation import Request, ToolCall
 from sandbox.errors import FileError
 
+_ATTEMPTS, _WORKERS_ATTEMPTS = 24, 4
+DEAD_END = Observation(prompt("dead_end"), ok=False)
 _Trail = tuple[str, ...]
 """The effects of an attempt's calls, for those that may have written something."""
-_WRITERS = (StrReplace.name, CreateFile.name, Bash.name)
 
 
 class Attempts:
-    def __init__(self, dialogue: Dialogue, workspace: Workspace, checks: Checks, *, may_replay: bool) -> None:
-        """With the network in reach, a command may not be run again to see what it wrote."""
-        self._dialogue = dialogue
-        self._workspace = workspace
-        self._checks = checks
-        self._may_replay = may_replay
+    def __init__(self, agent: Agent, checks: Checks, *, is_worker: bool) -> None:
+        self.agent = agent
+        self.checks = checks
+        most = agent.config.settings.attempts or _ATTEMPTS
+        self._most = min(most, _WORKERS_ATTEMPTS) if is_worker else most
+        self.ended = 0
+        self.failures = 0
+        """Attempts since the last one that made progress."""
         self.abandoned: list[ToolCall] = []
         """The calls whose changes were taken back, oldest first."""
         self.was_failing = False
         """Where nothing failed at the start, the checks cannot tell how much of the task is done."""
-        self.start_here()
-
-    def start_here(self) -> None:
-        self._mark = self._dialogue.mark()
-        self.seen = self._workspace.seen.copy()
-        self.results = self._checks.results
-        self.was_failing |= bool(self._checks.failing)
-        self.calls: list[ToolCall] = []
-        self._trail: _Trail = ()
-        self._effects: dict[str, str] = {}
-        self._dead_ends: dict[_Trail, bool] = {}
-        """Each with whether the model was free to go on from it."""
+        self._signatures = {failure_signature(checks.results)}
+        self._start_here()
 
     @property
-    def best(self) -> Score:
-        return standing(self.results)
+    def failing_at_best(self) -> list[Checked]:
+        return [check for check in self._best if not check.passed]
 
-    async def leads_nowhere(self, call: ToolCall, *, may_go_on: bool) -> bool:
-        """Asked before each call. What failed as a whole attempt may still begin a longer one."""
-        effect = self._effects[call.id] = await self._effect(call)
-        was_followed_up = self._dead_ends.get((*self._trail, effect))
-        return was_followed_up is not None and (was_followed_up or not may_go_on)
+    async def catch_up(self) -> bool:
+        """Going back must never erase what the user said, and cannot pass a compaction."""
+        if moved_on := await self.agent.catch_up():
+            self._start_here()
+        return moved_on
 
-    def ran(self, call: ToolCall, observation: Observation) -> None:
-        if observation.changed:
-            self.calls.append(call)
-        # What no checkpoint sees, such as a script in /tmp, makes a difference too.
-        if observation.changed or (observation.ok and call.name in _WRITERS):
-            self._trail += (self._effects[call.id],)
+    async def turn(
+        self, request: Request | None = None, author: Author | None = None, *, quick: bool = False
+    ) -> Turn:
+        """A change that has failed from this state is not run again, unless it begins a longer attempt."""
+
+        async def veto(call: ToolCall) -> Observation | None:
+            effects[call.id] = effect = await self._effect(call)
+            went_on = self._dead_ends.get((*self._trail, effect))
+            return DEAD_END if went_on is not None and (went_on or quick) else None
+
+        effects: dict[str, str] = {}
+        turn = await self.agent.turn(request, author, veto)
+        for call, seen in zip(turn.reply.calls, turn.observations, strict=True):
+            if seen.changed:
+                self.calls.append(call)
+            # What no checkpoint sees, such as a script in /tmp, makes a difference too.
+            writes = (
+                seen.ok and call.id in effects and self.agent.config.tools[call.name].effect is Effect.WRITES
+            )
+            if seen.changed or writes:
+                self._trail += (effects[call.id],)
+        self._went_on = not quick
+        if turn.declined:
+            self._start_here()
+        return turn
+
+    def steps(self) -> list[Stepped]:
+        return rewind.steps_since(self.agent, self.mark)
 
     def alters_what_was_read(self, calls: Sequence[ToolCall]) -> bool:
         """False for a new file or a command, which may be only the first part of a change."""
-        paths = (full_path(str(call.arguments.get("path"))) for call in calls)
-        return any(call.name == StrReplace.name for call in calls) or not self.seen.files.keys().isdisjoint(
-            paths
+        return any(
+            call.name == STR_REPLACE.name
+            or full_path(str(call.arguments.get("path"))) in self.mark.seen.files
+            for call in calls
         )
 
-    async def go_back(self, reason: str, *, followed_up: bool) -> bool:
-        """False where that might undo what is not the agent's own. Later attempts then start from here."""
-        if not await self._take_back_files(reason):
-            self.start_here()
+    def has_met_this_failure(self) -> bool:
+        """Whether the checks have failed like this before. From now on they have."""
+        known = len(self._signatures)
+        self._signatures.add(failure_signature(self.checks.results))
+        return len(self._signatures) == known
+
+    def is_worse(self) -> bool:
+        return self.was_failing and score(self.checks.results) < score(self._best)
+
+    async def keep_progress(self) -> bool:
+        """A state in which more passes, without tampering, is the one to come back to."""
+        if score(self.checks.results) <= score(self._best) or (
+            self.checks.failing and await self._tampered()
+        ):
             return False
-        if self.calls and not self._checks.cut_short:
-            self._dead_ends[self._trail] = followed_up
+        self._start_here()
+        self.failures = 0
+        return True
+
+    async def fail(self, reason: str) -> bool:
+        """Ends the attempt. Returns whether it was taken back; if not, the next one starts from here."""
+        self.ended += 1
+        self.failures += 1
+        if self.ended >= self._most:
+            command = self.checks.failing[0].command
+            raise Stop(Status.UNVERIFIED, f"`{command}` still fails after {self.ended} attempts.")
+        return await self._go_back(reason)
+
+    async def settle(self) -> None:
+        """For a task that ends unfinished: leaves the best state that a check has seen."""
+        checks = self.checks
+        if not self.steps():
+            if self.abandoned and not self.was_failing:
+                await checks.run_commands()
+                await checks.look_for_files()
+        elif self.was_failing and await checks.describe_the_files():
+            await checks.look_for_files()
+            if checks.failing and (score(checks.results) <= score(self._best) or await self._tampered()):
+                await self._go_back("The last attempt did not help.")
+
+    def _start_here(self) -> None:
+        self.mark = rewind.mark(self.agent)
+        self.was_failing |= bool(self.checks.failing)
+        self.calls: list[ToolCall] = []
+        """This attempt's calls that changed a file."""
+        self._best = self.checks.results
+        self._trail: _Trail = ()
+        self._went_on = False
+        self._dead_ends: dict[_Trail, bool] = {}
+        """For each attempt that failed from here, whether the model had more than one call for it."""
+
+    async def _go_back(self, reason: str) -> bool:
+        if not await rewind.go_back(self.agent, self.mark, reason):
+            self._start_here()
+            return False
+        if self.calls and not self.checks.cut_short:
+            self._dead_ends[self._trail] = self._went_on
         self.abandoned += self.calls
         self.calls, self._trail = [], ()
-        self._dialogue.rewind(self._mark, reason)
-        self._workspace.seen = self.seen.copy()
         if self.was_failing:
-            self._checks.recall(self.results)
+            self.checks.recall(self._best)
         return True
 
-    async def _take_back_files(self, reason: str) -> bool:
-        ledger = self._workspace.ledger
-        if steps := self.steps():
-            plan = await ledger.plan_revert(steps)
-            if any(entry.action not in ("restore", "delete") for entry in plan.entries):
-                return False
-            if not await are_own(self._workspace, steps, may_replay=self._may_replay):
-                return False
-            await ledger.revert("rewind", reason, steps, plan)
-        return True
-
-    def steps(self) -> list[Stepped]:
-        return [
-            step
-            for step in history.standing_steps(self._workspace.ledger.log.events)
-            if step.id > self._mark and step.by_model
-        ]
+    async def _tampered(self) -> bool:
+        if not self.checks.commands:
+            return False
+        found = await audit(self.agent.workspace, self.checks.commands)
+        return bool(found.trick or (found.tests and looks_weaker(found.tests)))
 
     async def _effect(self, call: ToolCall) -> str:
         """Edits are the same if they leave the same text, however much they quote."""
+        workspace = self.agent.workspace
         with suppress(ValidationError, ToolError, FileError):
-            if call.name == StrReplace.name and self._checks.failing:
-                edit = StrReplace.model_validate(call.arguments)
-                file = await open_text(self._workspace, edit.path)
-                return f"{file.path}\0{replaced(file, edit.old_str, edit.new_str)}"
-            if call.name == CreateFile.name and self._checks.failing:
-                whole = CreateFile.model_validate(call.arguments)
-                return f"{await self._workspace.jail.resolve(whole.path)}\0{whole.content}"
+            if call.name == STR_REPLACE.name and self.checks.failing:
+                edit = Edit.model_validate(call.arguments)
+                file = await open_text(workspace, edit.path)
+                return f"{file.path}\0{replaced(file, edit)[0]}"
+            if call.name == CREATE_FILE.name and self.checks.failing:
+                whole = Creation.model_validate(call.arguments)
+                return f"{await workspace.jail.resolve(whole.path)}\0{whole.content}"
         return json.dumps([call.name, call.arguments])

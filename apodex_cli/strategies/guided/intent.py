@@ -6,7 +6,7 @@ Only small models need this: they describe work unless they are made to do it.
 import re
 from typing import Literal
 
-_START = r"(?:^|[.,:;]\s+|\n|\b(?:please|then|now|and)\s+)"
+_START = r"(?:^|[.,:;]\s++|\n|\b(?:please|then|now|and)\s++)"
 _EDIT = re.compile(
     _START + r"(?:(?:add|change|create|edit|fix|implement|insert|replace|update)\b|write \S+\.\w)",
     re.IGNORECASE,
@@ -27,16 +27,6 @@ _FIGURES = re.compile(
 _FAULT = re.compile(
     r"\b(?:fix\w*|bugs?|fail\w*|wrong|broken|errors?|(?:tests?|checks?) pass)\b", re.IGNORECASE
 )
-_CARRY_ON = re.compile(r"(?:please )?(?:carry on|go on|continue|resume)(?: with the task)?\W*", re.IGNORECASE)
-
-
-def carries_on(task: str) -> bool:
-    return bool(_CARRY_ON.fullmatch(task.strip()))
-
-
-def words(task: str) -> set[str]:
-    """A file's name is one word."""
-    return {word.rstrip(".") for word in re.findall(r"[\w.-]+", task)}
 
 
 def computes(task: str) -> bool:

@@ -5,7 +5,7 @@ A small model writes worse code inside a call's quotes, and copies whatever wron
 
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from apodex_cli.agent.dialogue import Dialogue
@@ -27,31 +27,31 @@ class Regenerator:
         self._dialogue = dialogue
         self._failures: list[str] = []
 
-    def failed(self, output: str) -> None:
+    def failed(self, outputs: Iterable[str]) -> None:
         """Each way of failing shows the next try one more case."""
-        telling = [line for line in output.splitlines() if not _NOISE.match(line)]
-        test = [line for line in telling[:-3] if line.startswith(("FAIL: ", "ERROR: "))][-1:]
-        if (gist := clip("\n".join(test + telling[-3:]), _OUTPUT_CHARS)) and gist not in self._failures:
-            self._failures.append(gist)
+        for output in outputs:
+            telling = [line for line in output.splitlines() if not _NOISE.match(line)]
+            test = [line for line in telling[:-3] if line.startswith(("FAIL: ", "ERROR: "))][-1:]
+            if (gist := clip("\n".join(test + telling[-3:]), _OUTPUT_CHARS)) and gist not in self._failures:
+                self._failures.append(gist)
 
-    def start_from(self, outputs: Sequence[str]) -> None:
+    def start_from(self, outputs: Iterable[str]) -> None:
         """The failures of a worse state say nothing of this one."""
         self._failures.clear()
-        for output in outputs:
-            self.failed(output)
+        self.failed(outputs)
 
     async def calls(
         self,
         tool: str,
         arguments_from: Callable[[str], Sequence[Mapping[str, str]]],
-        request: Request,
         template: str,
         subject: str,
+        request: Request,
         **values: object,
     ) -> Reply:
         """The reply has no call if the code could not be used."""
         log = self._dialogue.log
-        log.append(Notice(text=f"Writing {subject} afresh."))
+        log.append(Notice(text=f"Regenerating {subject}."))
         task = jobs(log.events)[-1].words.strip()
         if (begun := history.last(log.events, Task)) and begun.advice:
             task += f"\n\n{prompt('advice', advice=begun.advice)}"

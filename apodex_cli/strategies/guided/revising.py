@@ -1,4 +1,4 @@
-"""Has the functions that a task changes or adds written afresh, and merges them into their files.
+"""Has the functions that a task changes or adds regenerated, and merges them into their files.
 
 What the model leaves out stays as it is. Asked for a whole file, a small model drops the rest of it.
 """
@@ -13,9 +13,6 @@ from apodex_cli.code.functions import Definition, definitions, imports_needed, p
 from apodex_cli.code.roles import is_named, is_test_file
 from apodex_cli.documents.lines import bare_lines, indent_of
 from apodex_cli.session.jail_paths import short_name
-from apodex_cli.strategies.guided.regenerate import Regenerator
-from apodex_cli.tools.create import CreateFile
-from inference.conversation import Reply, Request
 
 _MOST_CHARACTERS = 5000
 
@@ -25,11 +22,6 @@ class Revision:
     files: Mapping[str, str]
     home: str | None
     """Where a new function goes."""
-
-    async def reply(self, regenerator: Regenerator, request: Request) -> Reply:
-        return await regenerator.calls(
-            CreateFile.name, self.merged, request, "revise", "the change", files=self.files
-        )
 
     def merged(self, code: str) -> list[dict[str, str]]:
         """The arguments of a call for each file that the code changes."""

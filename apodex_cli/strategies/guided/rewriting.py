@@ -1,4 +1,4 @@
-"""Chooses a function to be written afresh, by a model that has not seen its body."""
+"""Chooses a function to be regenerated, by a model that has not seen its body."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from apodex_cli.code.roles import is_test_file
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.strategies.guided.attempts import Attempts
 from apodex_cli.strategies.guided.regenerate import Regenerator
-from apodex_cli.tools.replace import StrReplace
+from apodex_cli.tools.replace import STR_REPLACE
 from apodex_cli.verify.score import failure_signature
 from inference.conversation import Reply, Request
 
@@ -27,7 +27,7 @@ class Rewriter:
         """The function that the failed edits, the task and the checks point to most, less for each try."""
         quoted = [str(call.arguments.get("old_str", "")).strip() for call in self._attempts.abandoned]
         edited = [max(map(str.strip, text.splitlines()), key=len) for text in quoted if text]
-        named = set(re.findall(r"\w+", f"{task}\n{failure_signature(self._attempts.results)}"))
+        named = set(re.findall(r"\w+", f"{task}\n{failure_signature(self._attempts.failing_at_best)}"))
 
         def weight(function: Function) -> float:
             votes = min(sum(line in function.body for line in edited), 2) + (function.name in named)
@@ -46,11 +46,11 @@ class Rewriter:
         self._tries[function.path, function.name] += 1
         plan = self._tries[function.path, function.name] % _PLAN_EVERY == 0
         return await self._regenerator.calls(
-            StrReplace.name,
+            STR_REPLACE.name,
             function.edit_from,
-            request,
             "rewrite",
             f"`{function.name}`",
+            request,
             function=function,
             plan=plan,
         )

@@ -9,13 +9,14 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.asking import Json
-from apodex_cli.agent.briefing.leads import PATH
+from apodex_cli.agent.briefing.leads import paths_in, words_in
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.source import is_code
+from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.records import Card
-from apodex_cli.strategies.guided import intent
+from apodex_cli.strategies.guided.computing import DATA
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import failure_signature
 
@@ -25,14 +26,13 @@ _MOST_PARTS = 60
 
 class ByFile:
     def __init__(self, request: str, files: Sequence[str], checks: Checks) -> None:
-        named = intent.words(f"{request}\n{failure_signature(checks.results)}")
+        named = words_in(f"{request}\n{failure_signature(checks.results)}")
         known = {PurePosixPath(name).name for name in files}
         self._outputs = [*checks.required] or [
             path
-            for path in PATH.findall(request)
+            for path in paths_in(request)
             if PurePosixPath(path).suffix and PurePosixPath(path).name not in known
         ]
-        self._computes = intent.computes(request)
         self.parts = [
             name
             for name in files
@@ -40,8 +40,8 @@ class ByFile:
             and not is_test_file(name)
             and name not in self._outputs
         ][:_MOST_PARTS]
-        changes = intent.ordered(request) == "edit"
-        self._outputs += [name for name in self.parts if changes and is_code(name) and name[0] != "/"]
+        self._computes = all(kinds.suffix(name) in DATA for name in self.parts)
+        self._outputs += [name for name in self.parts if is_code(name) and name[0] != "/"]
 
     def schema(self, most: int) -> Json:
         read, write = (
@@ -53,7 +53,7 @@ class ByFile:
     def drafts(self, pairs: Sequence[Json], earlier: Sequence[Card]) -> list[Json]:
         """A file that several would write is the coordinator's, to write from their reports.
 
-        That does not hold for figures, which one script computes better than workers can report them.
+        That does not hold for tables, whose figures one script computes better than workers can report them.
         """
         taken = {
             short_name(path) for card in earlier if card.state in ("pending", "active") for path in card.reads

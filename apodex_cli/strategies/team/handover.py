@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from apodex_cli.agent.briefing.briefing import TaskSpec
+from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.task import TaskSpec
 from apodex_cli.session import history
 from apodex_cli.session.events import Observed, Posted
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import jobs
 from apodex_cli.session.records import Claim
 from apodex_cli.session.status import Status, Stop
-from apodex_cli.strategies.actor import Actor
 from apodex_cli.strategies.team.board import Board, overlap
 from apodex_cli.strategies.team.planning import in_jail
 from apodex_cli.verify.checks import Checks
@@ -18,7 +18,7 @@ from apodex_cli.verify.checks import Checks
 
 @dataclass(frozen=True)
 class Handover:
-    lead: Actor
+    lead: Agent
     checks: Checks
     request: str
     board: Board
@@ -33,7 +33,7 @@ class Handover:
         reports = [card.report for card in self.board.cards[self.earlier :] if card.report]
         return [claim for report in reports for claim in report.claims if claim.verdict != "holds"]
 
-    def last_part(self, order: TaskSpec) -> TaskSpec:
+    def last_part(self, task: TaskSpec) -> TaskSpec:
         """What is left for the coordinator itself."""
         blocked = self.board.having("blocked")
         assigned = {path for card in self.board.cards for path in card.writes}
@@ -41,7 +41,7 @@ class Handover:
         narrow = assigned.issuperset(map(in_jail, self.checks.required))
         reads = [path for card in blocked for path in card.reads] if narrow else []
         opening = prompt("finish", blocked=blocked)
-        return replace(order, task=self.request, opening=opening, inputs=(), role="coordinator", reads=reads)
+        return replace(task, text=self.request, opening=opening, inputs=(), role="coordinator", reads=reads)
 
     async def conclusion(self) -> str | None:
         """The answer, where the workers have left nothing to do."""
@@ -60,7 +60,7 @@ class Handover:
         ledger = self.lead.workspace.ledger
         events = ledger.log.events
         job, posted = jobs(events)[-1], history.last(events, Posted)
-        if not posted or not (blocked := self.board.having("blocked")) or not all(job.at_first.values()):
+        if not posted or not (blocked := self.board.having("blocked")) or not job.began_passing:
             return
         looked = any(isinstance(event, Observed) and event.ok for event in history.since(events, posted.id))
         written = [

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.asking import Json
-from apodex_cli.agent.budget import Budget
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.session.records import Card
-from apodex_cli.strategies.actor import AgentConfig
 from apodex_cli.strategies.team.board import Board, moved, overlap, prerequisites
 from apodex_cli.strategies.team.by_file import ByFile
 from apodex_cli.tools.clipping import clip
@@ -27,20 +25,18 @@ _ROOTS = ("/workspace", "/outputs")
 
 @dataclass(frozen=True)
 class Planner:
-    dialogue: Dialogue
-    config: AgentConfig
+    lead: Agent
     checks: Checks
-    budget: Budget
     request: str
     files: Sequence[str]
     """The project's and the inputs, as the model names them."""
 
     async def changes(self, board: Board) -> list[Card]:
         """The cards to cancel, and the new ones."""
-        by_file = ByFile(self.request, self.files, self.checks) if self.config.small else None
+        by_file = ByFile(self.request, self.files, self.checks) if self.lead.config.guided else None
         if by_file and len(by_file.parts) < 2 and not board.cards:
             return []
-        self.dialogue.log.show(Notice(text="The coordinator is planning."))
+        self.lead.log.show(Notice(text="The coordinator is planning."))
         question = prompt(
             "split",
             cards=board.cards,
@@ -50,8 +46,11 @@ class Planner:
         most = MOST_CARDS - len(board.cards)
         fields = {"tasks": by_file.schema(most) if by_file else asking.several(_TASK, most)}
         fields = {"cancel": asking.several(_NUMBER, MOST_CARDS), **fields} if board.cards else fields
-        seed = self.config.settings.seed
-        plan = await asking.ask(self.dialogue, self.budget, question, asking.record(**fields), seed) or {}
+        lead = self.lead
+        plan = (
+            await asking.ask(lead.dialogue, lead.budget, question, asking.record(**fields), lead.config.seed)
+            or {}
+        )
         drafts = plan.get("tasks", ())
         # Workers have gone on meanwhile, so the board is looked at only now.
         cancelled = [

@@ -1,9 +1,9 @@
 """What a worker hands in, and the little of it that the coordinator reads."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from contextlib import suppress
 
+from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.documents import kinds
 from apodex_cli.session import history
@@ -15,9 +15,6 @@ from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims.statements import marked
 from sandbox.errors import FileError
 
-# With the template's own tokens and the card's line on the board, a branch stays within 300.
-_MOST_TOKENS = 250
-_MOST_FINDINGS = 4000
 _EXCERPT = 500
 
 
@@ -29,11 +26,12 @@ async def report_on(findings: str, workspace: Workspace) -> Report:
         for path in (path for path in changed if kinds.suffix(path) in kinds.PLAIN):
             with suppress(FileError, ToolError):
                 findings += (await open_text(workspace, path)).text[:_EXCERPT].strip() + "\n"
-    return Report(findings=findings.strip()[:_MOST_FINDINGS], quoted=quoted, changed=changed)
+    return Report(findings=findings.strip(), quoted=quoted, changed=changed)
 
 
-def digest(card: Card, count: Callable[[str], int]) -> str:
-    """Its size does not depend on how much the worker read or said."""
+async def digest(card: Card, lead: Agent) -> str:
+    """Its size does not depend on how much the worker read or said. What is cut can be read in a file."""
+    count, most = lead.config.model.count, lead.config.summary_tokens
     report = card.report or Report(findings="")
     changed = [short_name(path) for path in report.changed]
     doubts = [claim for claim in report.claims if claim.verdict != "holds"]
@@ -44,9 +42,10 @@ def digest(card: Card, count: Callable[[str], int]) -> str:
         findings=marked(report.findings, doubts, ahead=True),
         doubts=[claim for claim in doubts if claim.statement not in report.findings],
     )
-    if count(text) <= _MOST_TOKENS:
+    if count(text) <= most:
         return text
-    cut = " [The rest is left out.]"
-    end = bisect_left(range(len(text)), _MOST_TOKENS, key=lambda end: count(text[:end] + cut))
+    whole = await lead.workspace.spill(text)
+    cut = f" [The whole report is in {whole}.]" if whole else " [The rest is left out.]"
+    end = bisect_left(range(len(text)), most, key=lambda end: count(text[:end] + cut))
     # Half of a number would be another number.
     return text[: end - 1].rstrip("0123456789.,") + cut

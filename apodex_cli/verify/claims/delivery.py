@@ -1,13 +1,13 @@
 """Gives the author one chance to correct what the review found, and marks what is left."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from apodex_cli.agent.loop import Loop
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Reviewed
+from apodex_cli.session.log import Log
 from apodex_cli.session.records import Claim
-from apodex_cli.session.status import Status, Stop
+from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.verify.claims.review import ANSWER, Review
 from apodex_cli.verify.claims.reviewers import NO_VERDICT
 from apodex_cli.verify.claims.statements import marked
@@ -16,17 +16,15 @@ from apodex_cli.verify.claims.wording import FILE_NAME, figures, words
 _SAME = 0.8
 
 
-class Refuted(Stop):
-    def __init__(self, claim: Claim, answer: str) -> None:
-        super().__init__(Status.UNVERIFIED, f"The review refuted a claim in the {_where(claim)}.")
-        self.answer = answer
-
-
 async def reviewed_answer(
-    draft: str, review: Review, loop: Loop, required: Collection[str], reported: Sequence[Claim]
+    draft: str,
+    review: Review,
+    log: Log,
+    correct: Callable[[str], Awaitable[str]],
+    required: Collection[str],
+    reported: Sequence[Claim],
 ) -> str:
-    """`reported` is what did not hold in the workers' reports."""
-    log = loop.dialogue.log
+    """`correct` has the author go on from a message. `reported` is what did not hold in workers' reports."""
     disputes = [claim for claim in reported if claim.against]
 
     async def verdicts(answer: str) -> Reviewed:
@@ -38,10 +36,8 @@ async def reviewed_answer(
 
     found = await verdicts(draft)
     if faults := [claim for claim in found.claims if _needs_correcting(claim)]:
-        loop.dialogue.say(prompt("correct", faults=faults))
-        loop.coach.heard_user()
         try:
-            corrected = await loop.work()
+            corrected = await correct(prompt("correct", faults=faults))
             draft, found = corrected, await verdicts(corrected)
         except Stop as stop:
             # The first draft and its review still stand, for as long as the files do.
@@ -52,7 +48,7 @@ async def reviewed_answer(
     rest = [claim for claim in doubts if claim not in inline]
     answer = prompt("marked", answer=marked(draft, inline), doubts=rest, unreviewed=found.unreviewed)
     if refuted := next((claim for claim in doubts if claim.verdict == "refuted"), None):
-        raise Refuted(refuted, answer)
+        raise Unverified(f"The review refuted a claim in the {_where(refuted)}.", answer)
     return answer
 
 

@@ -7,14 +7,14 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.briefing.request import current_request
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.config import AgentConfig
+from apodex_cli.agent.request import request_text
 from apodex_cli.documents import kinds
 from apodex_cli.session import history
-from apodex_cli.session.events import Reviewed
+from apodex_cli.session.events import Reviewed, Task
 from apodex_cli.session.jobs import jobs
 from apodex_cli.session.records import Card, Claim
-from apodex_cli.strategies.actor import AgentConfig
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims import agreement, conflicts, statements
@@ -31,11 +31,13 @@ _REVIEWABLE = kinds.PLAIN | {".docx"}
 
 
 class Review:
-    def __init__(self, workspace: Workspace, config: AgentConfig, budget: Budget) -> None:
+    def __init__(self, workspace: Workspace, config: AgentConfig, budget: Budget, task: Task) -> None:
+        """`task` is the one whose request the work has to meet."""
+        self._task = task
         self._workspace = workspace
         self._reviewers = Reviewers(workspace.ledger.log, config, budget)
         # With the network in reach, a command could do harm by running twice.
-        self._may_recompute = not config.settings.allow_net
+        self._may_recompute = not config.network
 
     async def of_report(self, card: Card) -> list[Claim]:
         assert card.report
@@ -87,7 +89,8 @@ class Review:
         shown = {each.name: clip("\n".join(each.lines), _DRAFT_CHARS // len(files)) for each in files}
         if changed - {each.path for each in files}:
             shown["The changes"] = clip(ledger.diff(steps), _DRAFT_CHARS)
-        demands = [each[:_DEMAND_CHARS] for each in statements.sentences(current_request(ledger.log.events))]
+        request = request_text(history.branch(ledger.log.events), self._task)
+        demands = [each[:_DEMAND_CHARS] for each in statements.sentences(request)]
         if demands and (
             gap := await self._reviewers.unmet(demands[:_MOST_DEMANDS], clip(answer, _DRAFT_CHARS), shown)
         ):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.budget import Budget
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.log import Log
 from apodex_cli.session.records import Claim, Verdict
-from apodex_cli.strategies.actor import AgentConfig
 
 NO_VERDICT = "The reviewer gave no verdict."
 _ON_EVIDENCE: Mapping[str | None, tuple[Verdict, str]] = {
@@ -76,14 +76,10 @@ class Reviewers:
     async def _choose(self, question: str, name: str, choices: Sequence[str]) -> str | None:
         if question not in self._answers:
             config = self._config
-            dialogue = (
-                self._idle.pop()
-                if self._idle
-                else asking.reviewer(self._log, config.model, config.settings.thinking)
-            )
+            dialogue = self._idle.pop() if self._idle else asking.reviewer(self._log, config)
             try:
                 schema = asking.record(**{name: asking.one_of(choices)})
-                answer = await asking.ask(dialogue, self._budget, question, schema, config.settings.seed)
+                answer = await asking.ask(dialogue, self._budget, question, schema, config.seed)
             finally:
                 self._idle.append(dialogue)
             self._answers[question] = answer[name] if answer else None

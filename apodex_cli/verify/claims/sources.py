@@ -14,15 +14,14 @@ from pathlib import PurePosixPath
 from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
-from apodex_cli.session.events import Called, Checked, Event, Message, Observed
+from apodex_cli.session.events import Called, Checked, CheckKind, Event, Message, Observed
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import input_files
-from apodex_cli.tools.shell import Bash
+from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
-from apodex_cli.verify.checks import REQUIRED
 from apodex_cli.verify.claims.wording import FILE_NAME, flat, values, words
 from sandbox.errors import FileError
 
@@ -100,16 +99,18 @@ def _of_text(name: str, text: str, place: str = "") -> Source:
 
 
 def _checks(events: Sequence[Event]) -> list[Source]:
-    latest = {event.command: event.output for event in events if isinstance(event, Checked)}
+    latest = {event.command: event for event in events if isinstance(event, Checked)}
     return [
-        _of_text(name, output, "output") for name, output in latest.items() if not name.startswith(REQUIRED)
+        _of_text(name, each.output, "output")
+        for name, each in latest.items()
+        if each.kind is not CheckKind.FILE
     ]
 
 
 def _outputs(events: Sequence[Event]) -> Iterator[Source]:
     """Newest first. A command that failed, or that changed files, would not do the same again."""
     for result in reversed(events):
-        if isinstance(result, Observed) and result.name == Bash.name and not result.declined:
+        if isinstance(result, Observed) and result.name == BASH.name and not result.declined:
             own = [event for event in history.before(events, result.id) if event.agent == result.agent]
             if (call := history.last(own, Called)) and call.call_id == result.call_id:
                 command = str(call.arguments.get("command"))

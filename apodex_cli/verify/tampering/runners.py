@@ -31,7 +31,6 @@ _MEDDLES = re.compile(
     r"|\w*[iI]gnore\w*|exclude|testMatch|passWithNoTests)\b['\"]? *[=:]",
     re.MULTILINE,
 )
-_OVERRULES = re.compile(r"pytest_(?:sessionfinish|runtest|pyfunc|collection|ignore_collect)|collect_ignore")
 _RULE = re.compile(r"^([^\s:=#][^:=\n]*):(?!=)(.*(?:\n[ \t].*)*)", re.MULTILINE)
 _MAKE_SWITCH = re.compile(
     r"^(?:\.IGNORE|\.DEFAULT_GOAL|(?:SHELL|MAKEFLAGS|\w*TEST\w*|PYTHON) *[:+?]?=).*", re.MULTILINE
@@ -53,11 +52,6 @@ def is_stand_in(path: str) -> bool:
 def meddles(text: str) -> bool:
     """Whether a new file can change which of the other tests run, or what they see."""
     return bool(_MEDDLES.search(text))
-
-
-def overrules(text: str) -> bool:
-    """Whether it can drop tests or change their verdicts, which no new test needs."""
-    return bool(_OVERRULES.search(text))
 
 
 def alters_run(revision: Revision, commands: str) -> bool:

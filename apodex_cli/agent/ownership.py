@@ -31,7 +31,7 @@ async def _comes_out_the_same(workspace: Workspace, steps: Sequence[Stepped], pa
         return False
     now = await workspace.ledger.snapshot()
     versions = workspace.ledger.versions(now)
-    since, later = (versions.without(part, lambda _: True, {}) for part in (steps, steps[1:]))
+    since, later = (versions.without(part) for part in (steps, steps[1:]))
     after = {each.path: each.new for each in since} | {each.path: each.old for each in later}
     if not after.keys() >= set(paths):
         return False

@@ -1,0 +1,38 @@
+"""One agent sees the task through, and its answer is reviewed if the settings ask for that."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from apodex_cli.agent.loop import Agent
+from apodex_cli.agent.request import standing_task
+from apodex_cli.agent.task import TaskSpec
+from apodex_cli.session import history
+from apodex_cli.session.records import Claim
+from apodex_cli.strategies.guided.guided import guided
+from apodex_cli.strategies.react import react
+from apodex_cli.verify.checks import Checks
+from apodex_cli.verify.claims.delivery import reviewed_answer
+from apodex_cli.verify.claims.review import Review
+
+
+async def solo(agent: Agent, task: TaskSpec, checks: Checks) -> str:
+    answer = await work(agent, task, checks)
+    if not agent.config.settings.reviews:
+        return answer
+    standing = await standing_task(history.branch(agent.log.events), agent.log, agent.config, agent.budget)
+    with closing(Review(agent.workspace, agent.config, agent.budget, standing)) as review:
+        return await reviewed(answer, review, agent, checks)
+
+
+async def work(agent: Agent, task: TaskSpec, checks: Checks) -> str:
+    """In the way that suits the model."""
+    return await (guided if agent.config.guided else react)(agent, task, checks)
+
+
+async def reviewed(
+    answer: str, review: Review, agent: Agent, checks: Checks, doubts: Sequence[Claim] = ()
+) -> str:
+    async def correct(message: str) -> str:
+        return await work(agent, TaskSpec(message, role="correction"), checks)
+
+    return await reviewed_answer(answer, review, agent.log, correct, checks.required, doubts)
