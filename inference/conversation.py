@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, Protocol
 
-# The default budget: under two minutes a step, at the ten tokens a second that a laptop writes.
 THINKING_TOKENS = 1024
+"""The reasoning that a reply may take by default, however slow the machine is."""
+REPLY_TOKENS = 8192
+"""The default limit of a reply, before any room for reasoning."""
 
 
 class InferenceError(Exception):
@@ -118,7 +120,7 @@ class Request:
     form: RequiredCall | Schema | None = None
     """None leaves the reply free; a call is still held to its schema once it opens."""
     thinking_tokens: int | None = None
-    """Caps thinking, in a conversation that has it. None is the model's default budget."""
+    """Caps thinking, in a conversation that has it. None is what suits the model and the machine."""
     extra_temperature: float = 0.0
     """Added to the model's recommended temperature."""
     seed: int | None = None
@@ -175,6 +177,12 @@ class Conversation(Protocol):
         part as a reply whose `stop` is "interrupted" and which has no calls.
         """
 
+    def answer_now(self) -> None:
+        """End the thinking of the reply being written, which keeps that thinking and goes on to its answer.
+
+        It does nothing once the answer has begun, or between replies.
+        """
+
     def mark(self) -> Mark:
         """Name the present end of the conversation as a place that may be returned to."""
 
@@ -193,6 +201,10 @@ class Model(Protocol):
 
     @property
     def window(self) -> int: ...
+
+    @property
+    def reply_tokens(self) -> int:
+        """The default limit of one reply, with room for its reasoning. It is at most the window."""
 
     @property
     def parameters(self) -> int | None:

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
-from inference.attention import choose_attention
+from inference.attention import Attention, choose_attention, most_pairs
 from inference.constraint import Grammars
-from inference.conversation import ModelUnusable, ToolSpec
+from inference.conversation import REPLY_TOKENS, ModelUnusable, ToolSpec
 from inference.cores import usable_cores
 from inference.costs import LONGEST_DRAFT
 from inference.engine import Engine
@@ -39,6 +39,9 @@ class LocalModel:
     ) -> None:
         self.name = name
         self.window = window
+        thinking = language.card.thinking_tokens if language.framing.thinks_by_default else 0
+        # Thinking takes at most half of a reply by default.
+        self.reply_tokens = min(thinking + max(thinking, REPLY_TOKENS), window)
         self.parameters = language.parameters
         self._engine = engine
         self._language = language
@@ -93,7 +96,9 @@ class LocalModel:
             )
             saved = StateCache(cache, _state_key(path, gpu_layers, attention), size) if cache else None
             resources.callback(context.free)
-            return Scheduler(context, sequences, batch, snapshot_bytes, saved), (learning.result(), size)
+            pairs = None if attention is Attention.DEFAULT else most_pairs(weights)
+            scheduler = Scheduler(context, sequences, batch, snapshot_bytes, saved, pairs)
+            return scheduler, (learning.result(), size)
 
         engine = Engine(load)
         return cls(path.stem, engine, *await engine.loaded())

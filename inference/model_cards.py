@@ -1,4 +1,4 @@
-"""The sampling that each model's makers recommend."""
+"""The sampling and the length of reasoning that each model's makers recommend."""
 
 import re
 from collections.abc import Callable
@@ -11,6 +11,8 @@ from inference.sampling import Sampling
 class Card:
     thinking: Sampling
     direct: Sampling
+    thinking_tokens: int = 4096
+    """The most reasoning that a reply takes by default."""
 
 
 _APODEX = Sampling(temp=1.0, top_p=0.95, top_k=20, penalty_repeat=1.05)
@@ -18,13 +20,16 @@ _QWEN_THINKING = Sampling(temp=0.6, top_p=0.95, top_k=20)
 _QWEN_DIRECT = Sampling(temp=0.7, top_p=0.8, top_k=20)
 _QWEN_CODER = replace(_QWEN_DIRECT, penalty_repeat=1.05)
 
-_QWEN3 = Card(_QWEN_THINKING, _QWEN_DIRECT)
+# Apodex's own agent allows this much, in replies of 32,768 tokens. Qwen recommends replies as long.
+_LONG_THINKING = 16384
+
+_QWEN3 = Card(_QWEN_THINKING, _QWEN_DIRECT, _LONG_THINKING)
 # Of its card's two settings for thinking, this is the one for precise coding.
-_QWEN35 = Card(_QWEN_THINKING, replace(_QWEN_DIRECT, penalty_present=1.5))
+_QWEN35 = Card(_QWEN_THINKING, replace(_QWEN_DIRECT, penalty_present=1.5), _LONG_THINKING)
 
 # An architecture, a name, a card. Apodex is first, because it may also bear its base model's name.
 _CARDS = (
-    ("qwen35(moe)?", "apodex", Card(_APODEX, _APODEX)),
+    ("qwen35(moe)?", "apodex", Card(_APODEX, _APODEX, _LONG_THINKING)),
     ("qwen35(moe)?", r"qwen3\.5", _QWEN35),
     ("qwen3(moe)?", "qwen3.coder", Card(_QWEN_CODER, _QWEN_CODER)),
     ("qwen3(moe)?", "qwen3", _QWEN3),
@@ -48,4 +53,4 @@ def card_for(file_name: str, metadata: Callable[[str], str | None]) -> Card:
         for key, default in vars(Sampling()).items()
         if (value := metadata(f"general.sampling.{key}"))
     }
-    return Card(replace(base.thinking, **stated), replace(base.direct, **stated))
+    return replace(base, thinking=replace(base.thinking, **stated), direct=replace(base.direct, **stated))

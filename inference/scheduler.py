@@ -97,8 +97,16 @@ def _reusable(tokens: Sequence[int], prompt: Sequence[int]) -> int:
 
 class Scheduler:
     def __init__(
-        self, state: State, sequences: int, batch: int, snapshot_bytes: int, cache: StateCache | None = None
+        self,
+        state: State,
+        sequences: int,
+        batch: int,
+        snapshot_bytes: int,
+        cache: StateCache | None = None,
+        most_pairs: int | None = None,
     ) -> None:
+        """`most_pairs` bounds a batch's size times its depth."""
+        self._most_pairs = most_pairs
         self._state = state
         self._cache = cache
         self._costs = Costs()
@@ -220,6 +228,9 @@ class Scheduler:
         """Shortest first, each within an even share, so that a long prompt starves nobody."""
         running = sorted((slot for slot in self._slots if slot.job), key=lambda slot: len(slot.pending))
         spans, room = [], self._batch
+        if self._most_pairs and running:
+            depth = max(len(slot.computed) for slot in running) + room
+            room = min(room, max(self._most_pairs // depth, len(running)))
         for index, slot in enumerate(running):
             ahead = [length - len(slot.computed) for length in slot.landmarks if length > len(slot.computed)]
             tokens = slot.pending[: min([room // (len(running) - index), *ahead])]

@@ -8,9 +8,12 @@ from quant.footprint import Footprint
 from quant.memory import Memory
 from quant.units import GB, gb
 
-LARGEST_DEFAULT_WINDOW = 32768
+BASE_WINDOW = 32768
+"""It comes before drafting and the snapshots. A larger window comes after them."""
 SMALLEST_DEFAULT_WINDOW = 8192
 _WINDOW_STEP = 1024
+# The rest is for the desktop, for later runs, and for the state that is held twice while a window grows.
+_WINDOW_SHARE_OF_SPARE = 1 / 3
 _MOST_SNAPSHOT_BYTES = 512 * 2**20
 _FEWEST_SNAPSHOTS = 2
 _MOST_DRAFT_BYTES = 512 * 2**20
@@ -32,6 +35,8 @@ class Wishes:
     gpu_layers: int = -1
     """-1 is as many as fit."""
     sequences: int = 1
+    shared: bool = False
+    """Whether the memory is divided among several runs."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Plan:
 
 def plan_memory(name: str, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
     """Under pressure drafting goes first, then the snapshots shrink, and then the window."""
-    largest = wishes.window or LARGEST_DEFAULT_WINDOW
+    largest = wishes.window or BASE_WINDOW
     largest = min(largest, model.trained_window or largest)
     smallest = largest if wishes.window else min(largest, SMALLEST_DEFAULT_WINDOW)
     for window in (*range(largest, smallest, -_WINDOW_STEP), smallest):
@@ -67,12 +72,34 @@ def plan_memory(name: str, model: Footprint, memory: Memory, wishes: Wishes) -> 
         if spare >= 0 and plan.on_gpu <= _usable_gpu(model, memory):
             # Also without a recurrent state in the header: the engine knows more kinds that cannot rewind.
             allowed = min(_MOST_SNAPSHOT_BYTES, plan.snapshots + spare)
-            return _with_drafts(replace(plan, snapshots=max(plan.snapshots, allowed)), model, memory, wishes)
+            plan = _with_drafts(replace(plan, snapshots=max(plan.snapshots, allowed)), model, memory, wishes)
+            return plan if wishes.window or window < largest else _widened(plan, model, memory, wishes)
     raise _refusal(name, model, plan, memory, wishes)
 
 
+def _widened(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
+    """The window grows towards the model's own in a share of the memory that the plan leaves spare."""
+    spare = memory.available - memory.room - plan.in_memory
+    spare_on_gpu = _usable_gpu(model, memory) - plan.on_gpu
+    if wishes.shared:
+        # The next run comes first.
+        spare, spare_on_gpu = spare - plan.in_memory, spare_on_gpu - plan.on_gpu
+    per_token = wishes.sequences * model.per_token
+    on_gpu = _offloaded(per_token, model, plan.gpu_layers) if plan.on_gpu else 0
+    more = max(model.trained_window - plan.window, 0)
+    for free, cost in ((spare, per_token - on_gpu), (spare_on_gpu, on_gpu)):
+        if cost:
+            more = min(more, int(max(free, 0) * _WINDOW_SHARE_OF_SPARE / cost / _WINDOW_STEP) * _WINDOW_STEP)
+    return replace(
+        plan,
+        window=plan.window + more,
+        state=plan.state + more * per_token,
+        on_gpu=plan.on_gpu + more * on_gpu,
+    )
+
+
 def _with_drafts(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
-    """Drafting gets only the memory that nothing else wants."""
+    """Drafting gets only the memory that the base window and the snapshots leave."""
     if not model.recurrent_state:
         return plan
     spare = memory.available - memory.room - plan.in_memory

@@ -66,7 +66,7 @@ def plan_model(
     sequences: int = 1,
 ) -> Planned:
     """With none named, of the best stored model that fits."""
-    wishes = Wishes(chosen.context, chosen.gpu_layers, sequences)
+    wishes = Wishes(chosen.context, chosen.gpu_layers, sequences, shared=bool(others or chosen.memory_gb))
     memory = reservations.beside(memory, others)
 
     def plan_in(memory: Memory) -> Planned:

@@ -44,7 +44,7 @@ def test_kv_is_what_the_engine_keeps(small_gguf):
 @pytest.mark.parametrize("available", [26, 30])
 def test_a_32_gb_laptop_runs_apodex_with_the_whole_default_window(available):
     chosen = plan(available)
-    assert (chosen.window, chosen.snapshots) == (32768, 512 * 2**20)
+    assert chosen.window >= 32768 and chosen.snapshots == 512 * 2**20
 
 
 def test_snapshots_shrink_first_then_the_window_and_the_room_is_always_left():
@@ -68,7 +68,7 @@ def test_the_context_setting_overrides_and_is_checked():
 
 
 def test_each_sequence_has_its_own_state():
-    assert plan(30, sequences=3).state == 3 * plan(30).state
+    assert plan(30, window=32768, sequences=3).state == 3 * plan(30, window=32768).state
 
 
 def test_a_gpu_takes_the_layers_that_fit_and_relieves_the_memory():
