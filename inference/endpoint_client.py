@@ -35,6 +35,10 @@ class Transient(InferenceError):
         self.retry_after = retry_after
 
 
+class LimitRefused(InferenceError):
+    """The server does not allow a reply of `max_tokens`."""
+
+
 async def retrying(attempt: Callable[[], Awaitable[Result]], retries: int | None = None) -> Result:
     for pause in PAUSES[:retries]:
         try:
@@ -123,6 +127,8 @@ class Client:
             return Transient(said, retry_after)
         if status == 413 or OVERFLOW.search(complaint):
             return ContextFull(f"{said}. Start a new conversation, or give it less to read.")
+        if "max_tokens" in complaint:
+            return LimitRefused(f"{said}. Lower --max-tokens.")
         return InferenceError(f"{said}. Check the server's options, such as those for tool calls.")
 
     def _not_a_server(self) -> ModelUnusable:

@@ -54,6 +54,11 @@ class Draft:
     def begun(self) -> bool:
         return bool(self._text or self._thinking or self._calls)
 
+    @property
+    def thinking(self) -> bool:
+        """Whether the reply so far is thought, and nothing else."""
+        return bool(self._thinking) and not (self._text or self._calls)
+
     def add(self, chunk: Chunk) -> None:
         if counts := chunk.usage:
             self._usage = Usage(

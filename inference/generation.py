@@ -45,6 +45,10 @@ class Generation:
             with self._lock:
                 self.over = True
 
+    def end_thinking(self) -> None:
+        with self._lock:
+            self._writer.end_thinking()
+
     def admitted(self, cached: int) -> None:
         self.cached = cached
         self.computed(cached)

@@ -55,7 +55,7 @@ class LocalConversation:
         self._branch_points: dict[int, int] = {}
         # Another try at a reply says much of it again, so these are kept to draft from.
         self._abandoned: tuple[int, ...] = ()
-        self._generating = False
+        self._generation: Generation | None = None
 
     @property
     def turns(self) -> Sequence[Turn]:
@@ -99,16 +99,20 @@ class LocalConversation:
         )
         generation = Generation(self, prompt, self._landmarks(), writer, drafter)
         self._engine.submit(generation)
-        self._generating, interrupted = True, True
+        self._generation, interrupted = generation, True
         try:
             await generation.stream(on_delta)
             interrupted = False
         finally:
-            self._generating = False
+            self._generation = None
             reply = writer.reply(len(prompt), generation.cached, interrupted=interrupted)
             if writer.written or not interrupted:
                 self.append(reply)
         return reply
+
+    def answer_now(self) -> None:
+        if self._generation:
+            self._generation.end_thinking()
 
     def mark(self) -> Mark:
         self._marks += (len(self._turns),)
@@ -130,7 +134,7 @@ class LocalConversation:
         self.mark()
         twin = copy.copy(self)
         twin._branch_points = dict(self._branch_points)
-        twin._generating = False
+        twin._generation = None
         return twin
 
     def close(self) -> None:
@@ -187,5 +191,5 @@ class LocalConversation:
         return self._branch_points[turns]
 
     def _require_idle(self) -> None:
-        if self._generating:
+        if self._generation:
             raise InferenceError("A reply is still being written. Wait for it, or cancel it first.")

@@ -1,6 +1,7 @@
 """Writes one reply token by token: the model's choices, within the form that was asked for."""
 
 import codecs
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -30,6 +31,8 @@ from inference.vocabulary import Markup, Vocabulary
 
 # How far a required call waits for the end of a line, once the allowance for prose has run out.
 _LINE_TOKENS = 64
+# The default budget is what this machine writes in this time, between THINKING_TOKENS and the model's card.
+_THINKING_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,11 @@ class ReplyWriter:
         )
 
         self._hand_over = self._vocabulary.encode("\n\n", prompt("hand_over"), Markup(THOUGHT_END))
-        wanted = (
-            min(limit // 2, THINKING_TOKENS) if request.thinking_tokens is None else request.thinking_tokens
-        )
+        wanted = request.thinking_tokens
+        self._timed = wanted is None
+        self._began: float | None = None
+        if wanted is None:
+            wanted = min(limit // 2, language.card.thinking_tokens)
         self._thinking_limit = min(wanted, limit * 3 // 4 - len(self._hand_over))
         self._speech_start = 0
         self._call_start = 0
@@ -92,6 +97,10 @@ class ReplyWriter:
     def advance(self, logits: Logits) -> tuple[list[int], list[Delta]]:
         """One choice of the model's, and then every token about which it has none."""
         before = len(self.written)
+        if self._began is None:
+            self._began = time.monotonic()
+        elif self._timed and time.monotonic() - self._began >= _THINKING_SECONDS:
+            self._thinking_limit = min(self._thinking_limit, THINKING_TOKENS)
         if not self._steer():
             self._choose(logits)
         while not self.stop and self._steer():
@@ -102,6 +111,10 @@ class ReplyWriter:
         if self._reader.body is not None:
             deltas.append(Calling(len(self.written) - self._call_start))
         return self.written[before:], deltas
+
+    def end_thinking(self) -> None:
+        """The hand-over is written at the next token."""
+        self._thinking_limit = 0
 
     def reply(self, prompt_tokens: int, cached_tokens: int, *, interrupted: bool) -> Reply:
         """The reply so far. Its tokens close what is open, so that the conversation can go on after them."""

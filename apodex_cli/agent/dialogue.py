@@ -139,6 +139,12 @@ class Dialogue:
             self.log.append(Rewound(parent=head, reason=""))
         return written[0]
 
+    def answer_now(self) -> None:
+        """Ends the thinking of the reply that is being written, if there is one."""
+        self._conversation.answer_now()
+        if self._consultant:
+            self._consultant.answer_now()
+
     def adopt(self, calls: Sequence[ToolCall], text: str = "") -> Reply:
         """These become the model's next reply."""
         return self.log.append(Replied.of(Reply(text, calls=tuple(calls)))).reply

@@ -62,7 +62,7 @@ def test_a_long_reply_is_printed_as_it_comes_and_only_a_tail_is_held():
 def test_thinking_is_folded_and_kept():
     view = View(screen := console())
     view(Thought("Let me\nponder."))
-    assert view.activity == "Thinking: Let me ponder."
+    assert view.activity == "Thinking (Ctrl-O answers now): me ponder."
     view(Speech("Yes.\n"))
     assert "ponder" not in screen.file.getvalue() and "Thought for" in screen.file.getvalue()
     assert view.thoughts == ["Let me\nponder."]

@@ -183,7 +183,8 @@ async def test_a_required_call_is_made_exactly_once(xml, script, text):
     assert (reply.text, made(reply), reply.broken_call) == ("I see.", [("bash", {"command": "ls"})], None)
 
 
-async def test_thinking_is_on_and_has_a_budget_by_default(xml, script):
+async def test_thinking_is_on_and_has_a_budget_by_default(xml, script, monkeypatch):
+    monkeypatch.setattr("inference.writer._THINKING_SECONDS", 0)
     conversation = asked(xml, thinking=None)
     reply = await script.reply(conversation, xml, " and" * 1100, {"</think>\n\n": LS}, max_tokens=8192)
     assert reply.thinking.removesuffix(prompt("hand_over")).split() == ["and"] * THINKING_TOKENS

@@ -16,6 +16,7 @@ _KEYS = {
     "Alt-Enter": "a new line; so is \\ before Enter",
     "Esc, Ctrl-C": "stop the task and keep the session",
     "Ctrl-G": "write in $EDITOR",
+    "Ctrl-O": "answer now: end the thinking, and have the model act on it",
     "Ctrl-T": "show the latest thinking",
     "Ctrl-D": "leave",
 }
@@ -56,6 +57,7 @@ COMMANDS = {
         "undo the last task that changed files; or: step, N, all, undo; and: conversation, both",
         partial(_shared, "revert"),
     ),
+    "/undo": Command("the same as /revert", partial(_shared, "revert")),
     "/checkpoints": Command("list the steps, with their numbers", partial(_shared, "checkpoints"), "never"),
     "/commit": Command(
         "put the agent's changes on your branch, with the message that follows", partial(_shared, "commit")

@@ -25,6 +25,8 @@ class Actions(Protocol):
 
     def show_thinking(self) -> None: ...
 
+    def answer_now(self) -> None: ...
+
 
 class _PrivateHistory(FileHistory):
     def __init__(self, path: Path) -> None:

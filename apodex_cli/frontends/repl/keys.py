@@ -64,6 +64,10 @@ def key_bindings(entry: InputLine, actions: Actions) -> KeyBindings:
     def thinking(event: KeyPressEvent) -> None:
         actions.show_thinking()
 
+    @keys.add("c-o")
+    def answer_now(event: KeyPressEvent) -> None:
+        actions.answer_now()
+
     @keys.add("c-z")
     def suspend(event: KeyPressEvent) -> None:
         event.app.suspend_to_background()

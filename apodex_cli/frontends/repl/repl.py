@@ -1,6 +1,7 @@
 """The interactive prompt: takes each line, and runs one job at a time behind the input."""
 
 import asyncio
+import difflib
 import os
 import signal
 import sys
@@ -24,6 +25,7 @@ from apodex_cli.frontends.repl.screen import Screen
 from apodex_cli.frontends.repl.view import View
 from apodex_cli.frontends.safe import one_line, open_console, plain
 from apodex_cli.frontends.script.cancel_scope import SIGNALS
+from apodex_cli.frontends.script.resume_command import model_flags
 from apodex_cli.session import folders
 from apodex_cli.session.events import Event, Live
 from apodex_cli.session.failures import as_stop
@@ -34,6 +36,7 @@ from quant.progress import Progress
 _FOLDERS = ("/workspace", "/inputs", "/outputs", "/tmp")
 _INTERRUPTED = EXIT_CODES[Status.INTERRUPTED]
 _LISTING_SECONDS = 5
+_SIMILAR = 0.7
 
 Work = Callable[[], Awaitable[None]]
 
@@ -84,7 +87,8 @@ class Repl:
             if self._failure:
                 raise self._failure
             if controller.session.log.events:
-                self._view.say(f"To carry on: apodex --resume {controller.session.id}", "dim")
+                words = ["apodex", "--resume", controller.session.id, *model_flags(controller.invocation)]
+                self._view.say(f"To carry on: {' '.join(words)}", "dim")
         return self._exit_code or 0
 
     @property
@@ -132,6 +136,13 @@ class Repl:
     def show_thinking(self) -> None:
         self._view.say("".join(self._view.thoughts).strip() or "There is no thinking to show.", "dim italic")
 
+    def answer_now(self) -> None:
+        async def end_thinking() -> None:
+            (await self._controller.ready()).dialogue.answer_now()
+
+        if self._view.thinking:
+            self._aside(self._attempt(end_thinking))
+
     def _begin(self, task: str) -> None:
         session = self._controller.session
         title = Text.assemble(("apodex", "bold"), plain(f" in {session.workspace}"))
@@ -144,7 +155,9 @@ class Repl:
 
     def _command(self, line: str, name: str, argument: str) -> None:
         if not (command := COMMANDS.get(name)):
-            self._view.say(f"There is no command {name}. /help lists them.", "red")
+            near = difflib.get_close_matches(name.lower(), COMMANDS, 1, _SIMILAR)
+            hint = f"Did you mean {near[0]}?" if near else "/help lists them."
+            self._view.say(f"There is no command {name}. {hint}", "red")
         elif argument and not command.takes_argument:
             self._view.say(f"{name} takes nothing after it.", "red")
         elif command.must_wait(argument):

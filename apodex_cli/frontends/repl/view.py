@@ -88,6 +88,10 @@ class View:
             case _:
                 self._transcript(event)
 
+    @property
+    def thinking(self) -> bool:
+        return self._thinking_since is not None
+
     def say(self, text: str, style: str = "") -> None:
         self.console.print(plain(text, style))
 
@@ -131,8 +135,9 @@ class View:
         if self._thinking_since is None:
             self._thinking_since, self.thoughts = time.monotonic(), []
         self.thoughts.append(text)
-        room = max(self.console.width - 40, 10)
-        self.activity = "Thinking: " + one_line("".join(self.thoughts[-room:])[-room:], room)
+        room = max(self.console.width - 58, 10)
+        latest = one_line("".join(self.thoughts[-room:])[-room:], room)
+        self.activity = f"Thinking (Ctrl-O answers now): {latest}"
 
     def _write(self, activity: str) -> None:
         self.meter.wrote()

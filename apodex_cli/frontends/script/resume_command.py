@@ -9,6 +9,12 @@ from apodex_cli.session.status import Status, Stop
 _TASK = "Carry on with the task."
 
 
+def model_flags(invocation: Invocation) -> list[str]:
+    """Those that say how the model is loaded. A conversation may not fit another window."""
+    flags = invocation.flags
+    return [f"--{name}={flags[name]}" for name in ("context", "threads") if name in flags]
+
+
 def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bool) -> str:
     """It repeats the flags that do not come back with a session, except the budgets."""
     flags = invocation.flags
@@ -23,6 +29,7 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
     words += [switch for switch, given in switches.items() if given]
     words += [f"--mount={Path(path).expanduser().absolute()}" for path in flags.get("mount", ())]
     words += [f"--{name}={value}" for name in ("env", "writable") for value in flags.get(name, ())]
+    words += model_flags(invocation)
     if "workers" in flags:
         words.append(f"--workers={flags['workers']}")
     if "command_timeout" in flags:
