@@ -1,29 +1,34 @@
 """Shows a session's events as they happen."""
 
+import time
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from rich.console import Console
 from rich.status import Status as Spinner
 from rich.text import Text
 
-from apodex_cli.frontends import board, verdicts
+from apodex_cli.frontends import board, calls, verdicts
 from apodex_cli.frontends.diffs import coloured
-from apodex_cli.frontends.safe import one_line, plain, without_padding
+from apodex_cli.frontends.safe import one_line, plain
 from apodex_cli.session import events
 from apodex_cli.session.events import MAIN, Event, Live
 from apodex_cli.session.records import Card
 from inference.conversation import Calling, Reading, Speech, Thought
 
-_RESULT_LINES = 8
 _DIFF_LINES = 80
 
 
 class Transcript:
     def __init__(self, console: Console) -> None:
         self.console = console
+        self.printed_at = time.monotonic()
+        self._activity = ""
         self._spinner: Spinner | None = None
         self._streaming: type | None = None
         self._call: events.Called | None = None
+        self._edits: dict[str, events.Called] = {}
+        """By agent, the running edit whose diff has not been shown."""
         self._cards: Sequence[Card] = ()
 
     def __call__(self, event: Event | Live) -> None:
@@ -49,21 +54,25 @@ class Transcript:
                 # An edit's diff is what the user approves, so none of it is left out.
                 editing = self._call and self._call.name != "bash"
                 self.print(coloured(diff, None if editing else _DIFF_LINES))
+                self._edits = {
+                    agent: edit for agent, edit in self._edits.items() if _file_name(edit) not in diff
+                }
             case events.Called():
                 self._call = event
-                subject = str(event.arguments.get("command" if event.name == "bash" else "path", ""))
-                subject = without_padding(subject).replace("\n", "\n│ ")
-                self.print(
-                    Text.assemble((f"● {who}", "cyan"), plain(event.name, "bold"), " ", plain(subject))
-                )
+                if event.name == calls.EDIT:
+                    self._edits[event.agent] = event
+                name = plain(event.name, "bold")
+                self.print(Text.assemble((f"● {who}", "cyan"), name, " ", calls.subject(event)))
             case events.Observed():
-                self._call = None
-                if event.name == "bash" or not event.ok:
-                    self.print(_excerpt(event.text, "dim" if event.ok else "yellow"))
+                self._call, self._activity = None, ""
+                if (edit := self._edits.pop(event.agent, None)) and not event.ok:
+                    self.print(calls.attempted_edit(edit))
+                if result := calls.result(event):
+                    self.print(result)
             case events.Checked(passed=True):
                 self.print(plain(f"✓ {who}{event.command}", "green"))
             case events.Checked():
-                self.print(plain(f"✗ {who}{event.command}", "red"), _excerpt(event.output, "dim"))
+                self.print(plain(f"✗ {who}{event.command}", "red"), calls.tail(event.output, "dim"))
             case events.Rewound(by_user=False) if event.reason:
                 self.print(plain(f"↺ {who}{event.reason} Going back to the best state.", "yellow"))
             case events.Notice():
@@ -74,9 +83,18 @@ class Transcript:
     def print(self, *texts: Text) -> None:
         self.settle()
         self.console.print(*texts, sep="\n")
+        self.printed_at = time.monotonic()
+
+    def remind(self) -> None:
+        """Breaks a silence with what is going on. Where there can be a spinner, that says it."""
+        self.wait(self._activity or "Working")
+        if not self._spinner:
+            seconds = time.monotonic() - self.printed_at
+            self.console.print(plain(f"… {self._activity}, {seconds:.0f} s", "dim"))
 
     def wait(self, label: str) -> None:
         self._end_line()
+        self._activity = label
         if not self.console.is_terminal or self.console.is_dumb_terminal:
             return
         if self._spinner:
@@ -88,6 +106,7 @@ class Transcript:
     def settle(self) -> None:
         """Leaves the cursor at the start of a clean line."""
         self._end_line()
+        self._activity = ""
         if self._spinner:
             self._spinner.stop()
             self._spinner = None
@@ -97,6 +116,7 @@ class Transcript:
             self.settle()
             self._streaming = type(delta)
         self.console.print(plain(delta.text, "dim italic" if isinstance(delta, Thought) else ""), end="")
+        self.printed_at = time.monotonic()
 
     def _end_line(self) -> None:
         if self._streaming:
@@ -104,8 +124,5 @@ class Transcript:
             self.console.print()
 
 
-def _excerpt(text: str, style: str) -> Text:
-    lines = text.split("\n")
-    if len(lines) > _RESULT_LINES + 1:
-        lines = [f"… {len(lines) - _RESULT_LINES} earlier lines", *lines[-_RESULT_LINES:]]
-    return plain("\n".join(f"  {line}" for line in lines), style)
+def _file_name(edit: events.Called) -> str:
+    return PurePosixPath(str(edit.arguments.get("path"))).name

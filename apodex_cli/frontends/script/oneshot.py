@@ -7,7 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -92,11 +92,14 @@ class _Script:
         self._console = open_console(stderr=True)
         self._listener: Listener = self.stream.event
         self._print: Callable[..., None] = self._console.print
+        self._heartbeat: Callable[[], AbstractContextManager[None]] = nullcontext
         if not as_json:
+            from apodex_cli.frontends.script.heartbeat import heartbeat
             from apodex_cli.frontends.transcript import Transcript
 
             transcript = Transcript(self._console)
             self._listener, self._print = transcript, transcript.print
+            self._heartbeat = partial(heartbeat, transcript)
         self._controller: Controller | None = None
         self._bars = self.resources.enter_context(ExitStack())
         self._show_progress: OnProgress | None = None
@@ -116,7 +119,9 @@ class _Script:
             with self.cancel_scope.applying(timeout):
                 with self._bars:
                     await controller.ready()
-                outcome = await controller.run(piped.mentioned(task.strip(), invocation.piped), timed=False)
+                task = piped.mentioned(task.strip(), invocation.piped)
+                with self._heartbeat():
+                    outcome = await controller.run(task, timed=False)
         except (Exception, asyncio.CancelledError) as failure:
             outcome = Outcome(as_stop(failure))
         return self.finish(outcome, session)

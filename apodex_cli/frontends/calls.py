@@ -1,0 +1,69 @@
+"""Shows a tool call and its result."""
+
+import difflib
+import json
+
+from rich.text import Text
+
+from apodex_cli.frontends.diffs import coloured
+from apodex_cli.frontends.safe import plain, printable, without_padding
+from apodex_cli.session.events import Called, Observed
+
+EDIT = "file_editor_str_replace"
+_SEARCHES = {"search_code": "pattern", "search_documents": "query"}
+_SUBJECTS = {"bash": "command", "read_file": "path", "create_file": "path", EDIT: "path", **_SEARCHES}
+_RESULT_LINES = 8
+_DIFF_LINES = 80
+_HIT_WIDTH = 200
+_ARGUMENT_WIDTH = 300
+
+
+def subject(call: Called) -> Text:
+    """What the call acts on. Where that is not known, all of its arguments."""
+    arguments, key = call.arguments, _SUBJECTS.get(call.name)
+    if key is None or key not in arguments:
+        text = " ".join(
+            _cut(f"{name}={json.dumps(value, ensure_ascii=False)}", _ARGUMENT_WIDTH)
+            for name, value in arguments.items()
+        )
+    elif call.name in _SEARCHES and arguments.get("path"):
+        text = f"{arguments[key]} in {arguments['path']}"
+    else:
+        text = str(arguments[key])
+    return plain(without_padding(text).replace("\n", "\n│ "))
+
+
+def result(observed: Observed) -> Text | None:
+    """None where the call or its diff has said enough."""
+    if not observed.ok:
+        return tail(observed.text, "yellow")
+    if observed.name in _SEARCHES:
+        return _hits(observed.text)
+    return tail(observed.text, "dim") if observed.name == "bash" else None
+
+
+def attempted_edit(call: Called) -> Text:
+    """All of old_str is shown, since any of its lines may be the one that the file lacks."""
+    old, new = (str(call.arguments.get(key, "")) for key in ("old_str", "new_str"))
+    before, after = (text.split("\n") if text else [] for text in (old, new))
+    diff = list(difflib.unified_diff(before, after, n=len(before), lineterm=""))
+    lines = diff[3:] or [f" {line}" for line in before]
+    return coloured("\n".join(["--- old_str", "+++ new_str", *lines]), _DIFF_LINES)
+
+
+def tail(text: str, style: str) -> Text:
+    lines = text.split("\n")
+    if len(lines) > _RESULT_LINES + 1:
+        lines = [f"… {len(lines) - _RESULT_LINES} earlier lines", *lines[-_RESULT_LINES:]]
+    return plain("\n".join(f"  {line}" for line in lines), style)
+
+
+def _hits(text: str) -> Text:
+    lines = [line for line in printable(text).split("\n") if line.strip()]
+    if len(lines) > _RESULT_LINES + 1:
+        lines = [*lines[:_RESULT_LINES], f"… {len(lines) - _RESULT_LINES} more lines"]
+    return plain("\n".join(f"  {_cut(line, _HIT_WIDTH)}" for line in lines), "dim")
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
