@@ -8,9 +8,11 @@ from typer import Argument, Option
 
 from apodex_cli.frontends.options import (
     BudgetTokens,
+    ContextWindow,
     MaxTokens,
     MaxTurns,
     ModeOption,
+    Threads,
     Workers,
     given_settings,
 )
@@ -39,7 +41,7 @@ Json = Annotated[bool, Option("--json", help="Print the figures as one JSON obje
 
 @app.command()
 def run(
-    context: typer.Context,
+    ctx: typer.Context,
     tasks: Tasks,
     out: Annotated[
         Path | None,
@@ -62,6 +64,8 @@ def run(
     judge_endpoint: Annotated[str | None, Option(metavar="URL", help="The server that judges.")] = None,
     model: Annotated[str | None, Option(metavar="NAME|PATH", help="The agent's model.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="Use an OpenAI-compatible server.")] = None,
+    context: ContextWindow = None,
+    threads: Threads = None,
     thinking: Annotated[bool | None, Option(help="Let the model think before it replies.")] = None,
     mode: ModeOption = None,
     workers: Workers = None,
@@ -91,7 +95,7 @@ def run(
     from apodex_cli.evals.suite import Source
     from apodex_cli.frontends.evaluation import run_and_report
 
-    flags = _assigned(assignments) | given_settings(context.params)
+    flags = _assigned(assignments) | given_settings(ctx.params)
     chosen = settled(flags)
     users_settings({"endpoint": judge_endpoint})
     configuration = Configuration(

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from apodex_cli.cli import bench, completion, doctor, eval, jail, models, review, run
+from apodex_cli.cli import bench, completion, doctor, eval, jail, mistyped, models, review, run
 from apodex_cli.frontends import history_commands as history
 
 subcommands = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -22,12 +22,12 @@ subcommands.command("completion")(completion.completion)
 subcommands.add_typer(models.app, name="models")
 subcommands.add_typer(jail.app, name="jail")
 subcommands.add_typer(eval.app, name="eval")
-_NAMES = [each.name for each in subcommands.registered_commands] + [
-    each.name for each in subcommands.registered_groups
+_NAMES = [str(each.name) for each in subcommands.registered_commands] + [
+    str(each.name) for each in subcommands.registered_groups
 ]
 
 agent = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-agent.command(epilog=f"Other commands, each with its own --help: {', '.join(map(str, _NAMES))}.")(run.run)
+agent.command(epilog=f"Other commands, each with its own --help: {', '.join(_NAMES)}.")(run.run)
 
 
 def main() -> None:
@@ -38,6 +38,10 @@ def main() -> None:
             completion.print_candidates(agent, subcommands, arguments)
         elif arguments and arguments[0] in _NAMES:
             subcommands(arguments, prog_name="apodex")
+        elif message := mistyped.suggestion(arguments, _NAMES):
+            from apodex_cli.session.status import UsageError
+
+            raise UsageError(message)
         else:
             agent(run.with_resume_value(arguments), prog_name="apodex")
     except Exception as failure:

@@ -11,10 +11,12 @@ from typer import Argument, Option
 from apodex_cli.frontends.history_commands import list_sessions
 from apodex_cli.frontends.options import (
     BudgetTokens,
+    ContextWindow,
     Cwd,
     MaxTokens,
     MaxTurns,
     ModeOption,
+    Threads,
     Workers,
     given_settings,
 )
@@ -33,7 +35,7 @@ def with_resume_value(arguments: list[str]) -> list[str]:
 
 
 def run(
-    context: typer.Context,
+    ctx: typer.Context,
     task: Annotated[str | None, Argument(help="What to do. With -p, - reads it from stdin.")] = None,
     one_shot: Annotated[
         bool, Option("--print", "-p", help="Run one task: the answer on stdout, progress on stderr.")
@@ -59,6 +61,8 @@ def run(
         str | None,
         Option(metavar="URL", help="Use an OpenAI-compatible server; --model is then its model id."),
     ] = None,
+    context: ContextWindow = None,
+    threads: Threads = None,
     thinking: Annotated[
         bool | None, Option(help="Let the model think before it replies. The default suits the model.")
     ] = None,
@@ -151,7 +155,7 @@ def run(
         for reason, applies in refusals.items():
             if applies:
                 raise UsageError(reason)
-        given = context.params | {
+        given = ctx.params | {
             "jail": "bwrap" if bwrap else "docker" if docker else None,
             "output_schema": output_schema and read_schema(output_schema),
         }

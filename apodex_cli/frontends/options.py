@@ -21,6 +21,12 @@ Workers = Annotated[int | None, Option(metavar="N", help="How many of a team wor
 MaxTurns = Annotated[int | None, Option(metavar="N", help="Replies a task may take.")]
 MaxTokens = Annotated[int | None, Option(metavar="N", help="Tokens one reply may take.")]
 BudgetTokens = Annotated[int | None, Option(metavar="N", help="Tokens a task may compute.")]
+ContextWindow = Annotated[
+    int | None, Option(metavar="N", help="The context window, in tokens. The default is what fits in memory.")
+]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads for a local model. The default is the physical cores.")
+]
 
 
 def given_settings(parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,14 +11,13 @@ from apodex_cli.frontends.progress import progress_bars
 from apodex_cli.frontends.safe import open_console, printable
 from apodex_cli.session.status import UsageError
 
-_WINDOW = 4096
 _PROSE_TOKENS = 48
 _COPY_TOKENS = 256
 
 
-async def report(name: str | None, threads: int | None, rounds: int) -> None:
+async def report(name: str | None, window: int, threads: int | None, rounds: int) -> None:
     flags = {key: value for key, value in (("model", name), ("threads", threads)) if value is not None}
-    chosen = settings.load(Path.cwd(), flags | {"context": _WINDOW, "cache_gb": 0}, {})
+    chosen = settings.load(Path.cwd(), flags | {"context": window, "cache_gb": 0}, {})
     if chosen.endpoint:
         raise UsageError("bench measures a local model. Remove the endpoint setting for this command.")
     started = time.perf_counter()
