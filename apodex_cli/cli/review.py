@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from apodex_cli.frontends.options import Cwd
+from apodex_cli.frontends.options import ContextWindow, Cwd, Threads, given_settings
 
 
 def review(
@@ -22,6 +22,8 @@ def review(
         str | None, Option(metavar="NAME|PATH", help="The model that reviews. The default is the session's.")
     ] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="The server that reviews.")] = None,
+    context: ContextWindow = None,
+    threads: Threads = None,
     as_json: Annotated[bool, Option("--json", help="Print the review as one JSON object.")] = False,
 ) -> None:
     """Score how a session's last task was worked on, and write a note for a second try."""
@@ -30,6 +32,9 @@ def review(
     from apodex_cli.frontends.process_review import review_session
 
     reviewer = {name: value for name, value in (("model", model), ("endpoint", endpoint)) if value}
+    loading = given_settings({"context": context, "threads": threads})
     raise typer.Exit(
-        asyncio.run(review_session(cwd, session_id, reviewer, repair=repair, yes=yes, as_json=as_json))
+        asyncio.run(
+            review_session(cwd, session_id, reviewer, loading, repair=repair, yes=yes, as_json=as_json)
+        )
     )

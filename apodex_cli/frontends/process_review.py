@@ -30,9 +30,16 @@ _STEP_WIDTH = 100
 
 
 async def review_session(
-    cwd: Path, session_id: str | None, reviewer: Mapping[str, str], *, repair: bool, yes: bool, as_json: bool
+    cwd: Path,
+    session_id: str | None,
+    reviewer: Mapping[str, str],
+    loading: Mapping[str, int],
+    *,
+    repair: bool,
+    yes: bool,
+    as_json: bool,
 ) -> int:
-    """`reviewer` holds the settings that name another model than the session's."""
+    """`reviewer` holds the settings that name another model than the session's, `loading` those for any."""
     stored = (
         index.find(session_id) if session_id else index.newest(index.workspace_at(cwd), interactive=False)
     )
@@ -41,9 +48,10 @@ async def review_session(
     own = model_of(stored.opened)
     transcript = Transcript(open_console(stderr=True))
     with closing(LogFile(index.log_path(stored.workspace, stored.id), transcript)) as file:
+        chosen = settings.load(stored.workspace, {**(reviewer or own), **loading}, {})
         try:
             with CancelScope().applying():
-                found = await _appraise(Log(file), settings.load(stored.workspace, reviewer or own, {}))
+                found = await _appraise(Log(file), chosen)
         except asyncio.CancelledError as interrupt:
             raise as_stop(interrupt) from None
         finally:
@@ -59,7 +67,8 @@ async def review_session(
         _show(found, steps(history.since(file.events, found.task)), stderr=repair)
     if not repair:
         return 0
-    invocation = _again(stored, own | {"yes": True} if yes else own, found.note)
+    flags = {**own, **loading}
+    invocation = _again(stored, flags | {"yes": True} if yes else flags, found.note)
     (task,) = (task for task in stored.tasks if task.id == found.task)
     return await run_script(
         lambda: invocation, request_text(stored.events, task), None, pipes=False, as_json=as_json
