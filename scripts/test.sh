@@ -1,9 +1,14 @@
 #!/usr/bin/env bash
-# Sets up what the tests need and runs them. Arguments go to pytest.
+# Sets up what the quick tests need and runs them, or with --slow first, the others. Other arguments go to pytest.
 set -euo pipefail
 unset CDPATH
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/dev-env.sh
-# The kit's tests need it, and it takes longer to compile than a test may run.
-scripts/engine-wheel.sh --portable >/dev/null
-exec .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
+marked="not slow"
+if [ "${1:-}" = --slow ]; then
+  shift
+  marked=slow
+  # The kit's tests need it, and it takes longer to compile than a test may run.
+  scripts/engine-wheel.sh --portable >/dev/null
+fi
+exec .venv/bin/pytest -m "$marked" --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

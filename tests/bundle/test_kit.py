@@ -11,7 +11,7 @@ from tests.apodex_cli.documents.samples import results, save_workbook
 from tests.apodex_cli.scripted import bash, create, edit, read, say
 from tests.sandbox.podman import private_podman
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 ROOT = Path(__file__).parents[2]
 OFFLINE = ("unshare", "--user", "--map-current-user", "--net")
 CHART = """

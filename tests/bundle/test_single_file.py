@@ -14,7 +14,7 @@ from tests.apodex_cli import conftest as command
 from tests.apodex_cli.documents.samples import pdf, results, save_workbook
 from tests.apodex_cli.scripted import bash, create, edit, read
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 INSTALLED = command.APODEX
 
 

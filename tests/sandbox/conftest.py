@@ -79,7 +79,7 @@ def podman(podman_variables, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
-@pytest.fixture(params=["bwrap", "docker"])
+@pytest.fixture(params=["bwrap", pytest.param("docker", marks=pytest.mark.slow)])
 def backend(request):
     """A test that is about one of them parametrises this itself."""
     return request.param

@@ -20,7 +20,7 @@ from tests.sandbox.podman import IMAGE
 from tests.sandbox.steps import ANY, commit_all, fails, output, owner_of, put
 from tests.sandbox.test_commands import running, stubborn_writer
 
-pytestmark = pytest.mark.usefixtures("podman")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("podman")]
 ODD = "a,readonly=false b:c\"d'e\nf"
 DENIED = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
 
