@@ -130,6 +130,8 @@ def test_it_carries_every_data_file_and_no_path_of_the_builder(carrier):
 def test_the_engine_picks_what_an_older_cpu_can_run(carrier, small_gguf, cpu, has_avx2):
     carrier.run("--help")
     env = carrier.env | {"LLAMA_CPP_LIB_PATH": str(unpacked(carrier) / "bin/_internal/llama_cpp/lib")}
+    # It would hold NumPy to the instructions of the real processor.
+    env.pop("OPENBLAS_CORETYPE", None)
     program = (
         "import sys, llama_cpp; from inference.backends import start_backends; start_backends();"
         "print(llama_cpp.llama_print_system_info());"
