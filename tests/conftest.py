@@ -1,7 +1,9 @@
-"""Real weights for the tests, kept outside the checkout so that only the first run needs the network."""
+"""Keeps torch out of the quick run, and real weights outside the checkout, so that they are fetched once."""
 
 import hashlib
+import re
 import shutil
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +20,24 @@ from tests.quant.mirror import serve
 CACHE = platformdirs.user_cache_path("apodex-cli") / "test-models"
 SMALL = next(entry for entry in CATALOGUE if entry.name == "smollm2-135m")
 UNUSED_SECONDS = 24 * 3600
+SLOW_FILE = re.compile(r"^pytestmark = .*\bmark\.slow\b", re.MULTILINE)
+
+
+def _is_quick(config):
+    return "not slow" in config.option.markexpr
+
+
+def pytest_configure(config):
+    """An import of these fails even where they are installed, so that a missing marker shows at once."""
+    if _is_quick(config):
+        sys.modules.update(torch=None, transformers=None)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """pytest would import a file to find its markers, and a slow one may import what is not installed."""
+    if _is_quick(config) and collection_path.match("test_*.py"):
+        return bool(SLOW_FILE.search(collection_path.read_text("utf-8"))) or None
+    return None
 
 
 @pytest.fixture(scope="session")

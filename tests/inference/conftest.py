@@ -10,6 +10,7 @@ from inference.local import LocalModel
 from quant.convert import Conversion
 from tests.inference.scripted_choices import Script
 from tests.inference.tiny_models import template, write_model
+from tests.tiny_hybrid import save_tiny_hybrid
 
 # Logits are compared with those of llama.cpp's default attention, which bfloat16 is too coarse for.
 attention._HAS_BFLOAT = b"never"
@@ -65,8 +66,6 @@ def xml(small_checkpoint, real_templates, tmp_path_factory):
 @pytest.fixture(scope="session")
 def hybrid_gguf(small_checkpoint, real_templates, tmp_path_factory):
     """Apodex's architecture and template, through our converter."""
-    from tests.tiny_hybrid import save_tiny_hybrid
-
     folder = tmp_path_factory.mktemp("hybrid")
     source = (real_templates / "Qwen3.5-4B.jinja").read_text("utf-8")
     checkpoint = save_tiny_hybrid(folder / "checkpoint", small_checkpoint, source)

@@ -12,6 +12,8 @@ from inference.template import ChatTemplate, Message
 from tests.inference.scripted_choices import BASH, TOOLS, vocabulary_of
 from tests.inference.tiny_models import write_model
 
+pytestmark = pytest.mark.slow
+
 
 def as_message(turn):
     if isinstance(turn, Reply):

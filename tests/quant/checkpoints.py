@@ -1,11 +1,11 @@
-"""Tiny random checkpoints, saved by transformers, and ways to spoil them."""
+"""A tiny random checkpoint that needs no torch, and ways to spoil it."""
 
 import json
 import shutil
 
 import numpy as np
-import torch
-import transformers
+import safetensors.numpy
+from ml_dtypes import bfloat16
 
 SHORT_VOCABULARY = 512
 SHORT_TOKENS = np.random.default_rng(0).integers(17, 480, 48).tolist()
@@ -22,19 +22,60 @@ TINY = {
     "eos_token_id": 2,
     "pad_token_id": 2,
 }
+SMOLLM3 = {
+    "model_type": "smollm3",
+    "hidden_act": "silu",
+    "no_rope_layer_interval": 4,
+    "rms_norm_eps": 1e-6,
+    "rope_parameters": {"rope_theta": 2_000_000.0, "rope_type": "default"},
+    "tie_word_embeddings": True,
+}
 
 
-def save_tiny(folder, tokenizer_folder, model_type="smollm3", dtype="bfloat16", shard="1GB", **settings):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(model_type, **TINY | settings)
-    model = transformers.AutoModelForCausalLM.from_config(config)
-    # Larger than a fresh model's weights, so that attention, norms and biases all move the logits.
-    for name, parameter in model.named_parameters():
-        torch.nn.init.normal_(parameter, mean=float("norm" in name), std=0.15)
-    model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard)
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copy(tokenizer_folder / name, folder)
+def save_smollm3(folder, tokenizer_folder, **settings):
+    config = TINY | SMOLLM3 | settings
+    hidden, inner, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
+    config["no_rope_layers"] = [int((number + 1) % 4 != 0) for number in range(layers)]
+    keys = hidden * config["num_key_value_heads"] // config["num_attention_heads"]
+    layer = {
+        "input_layernorm": (hidden,),
+        "self_attn.q_proj": (hidden, hidden),
+        "self_attn.k_proj": (keys, hidden),
+        "self_attn.v_proj": (keys, hidden),
+        "self_attn.o_proj": (hidden, hidden),
+        "post_attention_layernorm": (hidden,),
+        "mlp.gate_proj": (inner, hidden),
+        "mlp.up_proj": (inner, hidden),
+        "mlp.down_proj": (hidden, inner),
+    }
+    shapes = {"model.embed_tokens": (config["vocab_size"], hidden), "model.norm": (hidden,)}
+    shapes |= {f"model.layers.{n}.{name}": shape for n in range(layers) for name, shape in layer.items()}
+    if not config["tie_word_embeddings"]:
+        shapes["lm_head"] = shapes["model.embed_tokens"]
+    random = np.random.default_rng(0)
+    arrays = {
+        f"{name}.weight": random.normal("norm" in name, 0.15, shape).astype(bfloat16)
+        for name, shape in shapes.items()
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    save_arrays(folder, arrays)
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "generation_config.json").write_text(json.dumps({"bos_token_id": 1, "eos_token_id": 2}))
+    copy_tokenizer(tokenizer_folder, folder)
     return folder
+
+
+def load_arrays(folder):
+    return safetensors.numpy.load_file(folder / "model.safetensors")
+
+
+def save_arrays(folder, arrays):
+    safetensors.numpy.save_file(arrays, folder / "model.safetensors", {"format": "pt"})
+
+
+def copy_tokenizer(source, folder):
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copy(source / name, folder)
 
 
 def save_short_tokenizer(folder, source):

@@ -2,18 +2,16 @@ import shutil
 
 import pytest
 
+from tests.quant.checkpoints import save_short_tokenizer, save_smollm3
+
 
 @pytest.fixture(scope="session")
 def pristine_tiny(tmp_path_factory, small_checkpoint):
-    from tests.quant.checkpoints import save_tiny
-
-    return save_tiny(tmp_path_factory.mktemp("pristine"), small_checkpoint)
+    return save_smollm3(tmp_path_factory.mktemp("pristine"), small_checkpoint)
 
 
 @pytest.fixture(scope="session")
 def short_tokenizer(tmp_path_factory, small_checkpoint):
-    from tests.quant.checkpoints import save_short_tokenizer
-
     return save_short_tokenizer(tmp_path_factory.mktemp("tokenizer"), small_checkpoint)
 
 

@@ -22,3 +22,7 @@ def logits(path, tokens):
     with closing(llama_cpp.Llama(str(path), **options)) as model:
         model.eval(tokens)
         return np.array(model.scores[: len(tokens)])
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)

@@ -1,13 +1,13 @@
 import json
 import os
 
+import numpy as np
 import pytest
-import safetensors.torch
-import torch
+from ml_dtypes import float8_e4m3fn
 
 from quant.errors import ModelError
 from quant.store import ModelStore
-from tests.quant.checkpoints import SHORT_VOCABULARY, edit
+from tests.quant.checkpoints import SHORT_VOCABULARY, edit, load_arrays, save_arrays
 from tests.tiny_hybrid import save_tiny_hybrid
 
 
@@ -122,10 +122,13 @@ def test_index_cannot_reach_outside_its_folder(tiny):
 
 @pytest.mark.parametrize(
     ("spoil", "named"),
-    [(lambda weight: weight.to(torch.float8_e4m3fn), "F8_E4M3"), (lambda weight: weight / 0, "invalid data")],
+    [
+        (lambda weight: weight.astype(float8_e4m3fn), "F8_E4M3"),
+        (lambda weight: np.full_like(weight, np.inf), "invalid data"),
+    ],
 )
 def test_unusable_weights(spoil, named, tiny):
-    tensors = safetensors.torch.load((tiny / "model.safetensors").read_bytes())
+    tensors = load_arrays(tiny)
     tensors["model.layers.1.mlp.up_proj.weight"] = spoil(tensors["model.layers.1.mlp.up_proj.weight"])
-    safetensors.torch.save_file(tensors, tiny / "model.safetensors")
+    save_arrays(tiny, tensors)
     assert named in refusal(tiny)

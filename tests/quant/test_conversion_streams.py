@@ -8,10 +8,8 @@ import pytest
 from quant.convert import Conversion
 from quant.errors import ModelError
 from quant.store import ModelStore
-from tests.quant.checkpoints import SHORT_VOCABULARY, save_tiny
-from tests.quant.engine import converted
-from tests.quant.oracle import relative_error
-from tests.quant.packing import load
+from tests.quant.checkpoints import SHORT_VOCABULARY, load_arrays, save_smollm3
+from tests.quant.engine import converted, relative_error
 from tests.tiny_hybrid import save_tiny_hybrid
 
 
@@ -47,14 +45,16 @@ def test_disk_for_the_result_is_enough_and_is_checked_first(tiny, tmp_path, monk
 
 def test_four_bits_spare_the_head_and_rows_that_fill_no_block(short_tokenizer, tmp_path):
     sizes = {"vocab_size": SHORT_VOCABULARY, "hidden_size": 256, "intermediate_size": 48}
-    checkpoint = save_tiny(tmp_path / "tiny", short_tokenizer, "llama", num_hidden_layers=1, **sizes)
+    checkpoint = save_smollm3(
+        tmp_path / "tiny", short_tokenizer, num_hidden_layers=1, tie_word_embeddings=False, **sizes
+    )
     model = converted(checkpoint, tmp_path, "Q4_0")
     tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(model).tensors}
     names = ("token_embd", "output", "blk.0.ffn_up", "blk.0.ffn_down", "blk.0.ffn_norm")
     encodings = [tensors[f"{name}.weight"].tensor_type.name for name in names]
     assert encodings == ["Q4_0", "Q6_K", "Q4_0", "F16", "F32"]
-    published = load(checkpoint)
+    published = load_arrays(checkpoint)
     for name, source, tolerance in [("token_embd", "model.embed_tokens", 0.1), ("output", "lm_head", 0.025)]:
         tensor = tensors[f"{name}.weight"]
         values = gguf.dequantize(tensor.data, tensor.tensor_type)
-        assert relative_error(values, published[f"{source}.weight"].float().numpy()) < tolerance
+        assert relative_error(values, published[f"{source}.weight"].astype(float)) < tolerance

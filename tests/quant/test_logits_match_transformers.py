@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import transformers
 
-from tests.quant.checkpoints import SHORT_TOKENS, SHORT_VOCABULARY, edit, save_tiny
-from tests.quant.engine import converted, logits
-from tests.quant.oracle import expected_logits, relative_error
+from tests.quant.checkpoints import SHORT_TOKENS, SHORT_VOCABULARY, edit
+from tests.quant.engine import converted, logits, relative_error
+from tests.quant.oracle import expected_logits, save_tiny
 from tests.quant.packing import load, save, separate_experts
 from tests.tiny_hybrid import save_tiny_hybrid
+
+pytestmark = pytest.mark.slow
 
 TOKENS = np.random.default_rng(0).integers(17, 49152, 48).tolist()
 LLAMA3_ROPE = {
@@ -61,6 +63,10 @@ def test_tiny_random_models(settings, tolerance, small_checkpoint, tmp_path):
     assert relative_error(actual, expected_logits(checkpoint, TOKENS)) < tolerance
 
 
+def test_the_quick_tests_checkpoint_is_a_smollm3(tiny, tmp_path):
+    assert relative_error(logits(converted(tiny, tmp_path), TOKENS), expected_logits(tiny, TOKENS)) < 0.03
+
+
 def test_rope_as_transformers_4_wrote_it(small_checkpoint, tmp_path):
     checkpoint = save_tiny(tmp_path / "tiny", small_checkpoint, "llama", "float32")
     edit(checkpoint / "config.json", rope_parameters=None, rope_theta=500.0, rope_scaling=LLAMA3_ROPE)
@@ -93,6 +99,7 @@ def test_hybrid_variants(settings, short_tokenizer, tmp_path):
     source = save_tiny_hybrid(
         tmp_path / "moe", short_tokenizer, None, vocab_size=SHORT_VOCABULARY, **settings
     )
+    transformers.AutoConfig.from_pretrained(source).save_pretrained(source)
     actual = logits(converted(source, tmp_path, "F32"), SHORT_TOKENS)
     assert relative_error(actual, expected_logits(source, SHORT_TOKENS)) < 0.001
 

@@ -10,11 +10,13 @@ import torch
 from quant.convert import Conversion
 from quant.errors import ModelError
 from quant.store import ModelStore
-from tests.quant.checkpoints import SHORT_TOKENS, SHORT_VOCABULARY, edit, save_tiny
-from tests.quant.engine import converted, logits
-from tests.quant.oracle import expected_logits, relative_error
+from tests.quant.checkpoints import SHORT_TOKENS, SHORT_VOCABULARY, edit
+from tests.quant.engine import converted, logits, relative_error
+from tests.quant.oracle import expected_logits, save_tiny
 from tests.quant.packing import ROUTED_EXPERTS, as_fp8, as_gptq, load, save, shard
 from tests.tiny_hybrid import save_tiny_hybrid
+
+pytestmark = pytest.mark.slow
 
 QWEN_FP8 = {"quant_method": "fp8", "fmt": "e4m3", "weight_block_size": [128, 128]}
 COMPRESSED = {"quant_method": "compressed-tensors", "format": "float-quantized"}
