@@ -1,14 +1,42 @@
 #!/usr/bin/env bash
-# Sets up what the quick tests need and runs them, or with --slow first, the others. Other arguments go to pytest.
+# Sets up what the quick tests need and runs them, or with --slow, the others. Other arguments go to pytest.
 set -euo pipefail
 unset CDPATH
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-scripts/dev-env.sh
-marked="not slow"
-if [ "${1:-}" = --slow ]; then
-  shift
-  marked=slow
-  # The kit's tests need it, and it takes longer to compile than a test may run.
+# shellcheck source=scripts/system.sh
+source scripts/system.sh
+
+set_up_slow() {
+  # For the container jail; the next two let Podman run without root. Then to build the single file and the kit;
+  # then for a system-call trace, older CPUs, and a FAT32 image.
+  ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns \
+    objdump python3-config patchelf strace qemu-x86_64 mformat
+  scripts/test-image.sh >/dev/null
+  # uv does not read pip's settings. A local wheel folder can spare the download of torch's CUDA build.
+  UV_FIND_LINKS=${UV_FIND_LINKS:-${PIP_FIND_LINKS:-.venv}} \
+    uv pip install --quiet --python .venv --constraint requirements/dev.txt --group oracle &
+  # The single file's tests need every CPU variant of the engine, but not its speed. These flags are part of the
+  # wheel's name in the cache, so a real kit never gets this one.
+  export CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_CXX_FLAGS=-DNDEBUG -DGGML_ALL_WARNINGS=OFF ${CMAKE_ARGS:-}"
   scripts/engine-wheel.sh --portable >/dev/null
+  wait $!
+}
+
+slow="" arguments=()
+for word in "$@"; do
+  if [ "$word" = --slow ]; then slow=yes; else arguments+=("$word"); fi
+done
+scripts/dev-env.sh
+if [ -n "$slow" ]; then
+  set_up_slow
+  chosen=(-m slow --no-loadscope-reorder)
+else
+  chosen=(-m "not slow")
 fi
-exec .venv/bin/pytest -m "$marked" --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
+
+# Without bytecode, each of the many Pythons that the tests start would compile its imports again.
+unset PYTHONDONTWRITEBYTECODE
+# Many tests wait for a process, so there are more workers than cores. An idle thread must then not spin.
+export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
+workers=$((2 * $(getconf _NPROCESSORS_ONLN)))
+exec .venv/bin/pytest "${chosen[@]}" --numprocesses $workers --maxprocesses 8 --dist loadfile ${arguments[@]+"${arguments[@]}"}

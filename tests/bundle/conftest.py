@@ -14,6 +14,11 @@ from tests.sandbox.podman import IMAGE, private_podman
 ROOT = Path(__file__).parents[2]
 
 
+def pytest_collection_modifyitems(items):
+    """The builds take longest, so they start first and the other tests run beside them."""
+    items.sort(key=lambda item: not {"single", "kit"} & {*item.fixturenames})
+
+
 @pytest.fixture(scope="session")
 def single(tmp_path_factory):
     file = tmp_path_factory.mktemp("single") / "new folder/apodex"
