@@ -38,5 +38,4 @@ fi
 unset PYTHONDONTWRITEBYTECODE
 # Many tests wait for a process, so there are more workers than cores. An idle thread must then not spin.
 export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
-workers=$((2 * $(getconf _NPROCESSORS_ONLN)))
-exec .venv/bin/pytest "${chosen[@]}" --numprocesses $workers --maxprocesses 8 --dist loadfile ${arguments[@]+"${arguments[@]}"}
+exec .venv/bin/pytest "${chosen[@]}" --numprocesses $((2 * $(nproc))) --maxprocesses 8 --dist loadfile "${arguments[@]}"
