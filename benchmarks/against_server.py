@@ -12,7 +12,7 @@ import rounds
 import session
 
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.tools.toolbox import ALWAYS_OFFERED
+from apodex_cli.tools.registry import ALWAYS_OFFERED
 from inference.cores import usable_cores
 
 APODEX = Path(sys.executable).with_name("apodex")
@@ -47,7 +47,7 @@ def one_line(path, programs):
         usage = result["usage"]
         yield "one line, ours, s", seconds
         yield "one line, prompt tokens computed", usage["prompt_tokens"] - usage["cached_tokens"]
-        specs = [tool.spec() for tool in ALWAYS_OFFERED]
+        specs = [tool.basic_spec() for tool in ALWAYS_OFFERED]
         body = {
             "messages": [
                 {"role": "system", "content": prompt("system", network=False)},

@@ -1,0 +1,54 @@
+"""The tools that a session offers, and the one path by which a call reaches any of them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+
+from apodex_cli.session import history
+from apodex_cli.tools.create import CREATE_FILE
+from apodex_cli.tools.listing import SMALL_PROJECT, project_files
+from apodex_cli.tools.read import READ_FILE
+from apodex_cli.tools.replace import STR_REPLACE
+from apodex_cli.tools.search import SEARCH_CODE
+from apodex_cli.tools.search_documents import SEARCH_DOCUMENTS
+from apodex_cli.tools.shelf import shelf
+from apodex_cli.tools.shell import BASH
+from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError
+from apodex_cli.tools.workspace import Declined, Proposal, Workspace
+from inference.conversation import ToolCall
+from sandbox.errors import FileError
+
+ALWAYS_OFFERED = (BASH, READ_FILE, CREATE_FILE, STR_REPLACE)
+
+
+class ToolRegistry(dict[str, Tool]):
+    """Tools by name."""
+
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        super().__init__((tool.name, tool) for tool in tools)
+
+    async def run(self, call: ToolCall, workspace: Workspace, char_budget: int) -> Observation:
+        if not (tool := self.get(call.name)):
+            return Observation(f"There is no tool {call.name}. The tools are {', '.join(self)}.", ok=False)
+        events = workspace.ledger.log.events
+        start = len(events)
+        try:
+            if tool.effect is Effect.NETWORK:
+                await workspace.approve(Proposal("command", f"{call.name} {json.dumps(call.arguments)}"))
+            observation = await tool.run(call.arguments, workspace, char_budget)
+        except (ToolError, FileError) as error:
+            return Observation(f"Error: {error}", ok=False)
+        except Declined as reason:
+            return Observation(f"The user declined this, and said: {reason}", ok=False, declined=True)
+        return replace(observation, changed=bool(history.steps(events[start:])))
+
+
+async def built_in_tools(workspace: Workspace) -> ToolRegistry:
+    """A tool costs prompt tokens on every start, so a search is offered only where it is needed."""
+    tools = [*ALWAYS_OFFERED]
+    names = await project_files(workspace)
+    if len(names) > SMALL_PROJECT:
+        tools.append(SEARCH_CODE)
+    if (await shelf(workspace, names)).worth_searching:
+        tools.append(SEARCH_DOCUMENTS)
+    return ToolRegistry(tools)

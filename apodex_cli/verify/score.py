@@ -1,0 +1,58 @@
+"""How near a state of the files is to done, going by what its checks printed."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from apodex_cli.session.events import Checked, CheckKind
+from apodex_cli.session.jobs import Job
+
+# The tallies of pytest, Jest, Vitest, Mocha, Cargo and TAP.
+_PASSED = re.compile(r"\b(\d{1,9}) pass(?:ed|ing)\b|^[#ℹ] pass (\d{1,9})$", re.MULTILINE)  # noqa: RUF001
+_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\n+FAILED \((.*)\)", re.MULTILINE)
+_TIMING = re.compile(r"(?<![\d.])[\d.]++ ?m?s\b|0x[0-9a-f]+|^\[\.\.\. \d+ characters omitted.*", re.MULTILINE)
+# Line numbers, tallies, progress and rulers, which change with work on something else.
+_INCIDENTAL = re.compile(
+    r"(?<=line )\d+|(?<=\w:)\d++(?=[:)])|\b\d++ (?:pass\w*|tests?|items?|total)\b"
+    r"|(?<!\S)[.FEsx]++(?: ++\[ *\d+%\])?$|[-=_]{3,}|,",
+    re.MULTILINE,
+)
+
+
+class Score(NamedTuple):
+    """Greater is better. It counts what passes, since code that cannot be loaded has very few failures."""
+
+    honest: bool
+    commands: int
+    tests: int
+    files: int
+
+
+def score(results: Sequence[Checked]) -> Score:
+    passed = [result.kind for result in results if result.passed]
+    return Score(
+        all(result.kind is not CheckKind.TAMPERING for result in results),
+        passed.count(CheckKind.COMMAND),
+        sum(_tests_passed(result.output) for result in results if not result.passed),
+        passed.count(CheckKind.FILE),
+    )
+
+
+def failure_signature(results: Sequence[Checked]) -> str:
+    """What the failing checks say, without the timings that differ from run to run."""
+    return "\n".join(_TIMING.sub("", result.output) for result in results if not result.passed)
+
+
+def fails_as_before(check: Checked, job: Job) -> bool:
+    """Whether a command failed in the same way before the job began."""
+    first = job.at_first.get(check.command)
+    if not first or first.passed or check.passed or check.kind is not CheckKind.COMMAND:
+        return False
+    then, now = (_INCIDENTAL.sub("", failure_signature([each])).split() for each in (first, check))
+    return then == now
+
+
+def _tests_passed(output: str) -> int:
+    if ran := _UNITTEST.search(output):
+        return max(int(ran[1]) - sum(map(int, re.findall(r"=(\d{1,9})", ran[2]))), 0)
+    return sum(int(plain or tap) for plain, tap in _PASSED.findall(output))
