@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from inference.conversation import (
     ContextFull,

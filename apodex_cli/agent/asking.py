@@ -21,7 +21,7 @@ _REASON_CHARS = 300
 _COOLER = -0.5
 
 
-class _Misfit(Stop):
+class Misfit(Stop):
     """No reply fitted the schema."""
 
 
@@ -33,10 +33,12 @@ async def ask(
     async def attempt(fault: str | None) -> Reply:
         most = min(budget.next_reply(), max(_MOST_TOKENS, dialogue.window // 8))
         request = Request(most, Schema(schema), extra_temperature=0 if fault else _COOLER, seed=seed)
-        return await dialogue.aside(question, request)
+        reply = await dialogue.aside(question, request)
+        budget.spend(reply.usage)
+        return reply
 
-    with suppress(_Misfit):
-        return dict(await _first_that_fits(attempt, schema, budget, tries))
+    with suppress(Misfit):
+        return dict(await first_that_fits(attempt, schema, tries))
     return None
 
 
@@ -57,24 +59,24 @@ async def structured_answer(dialogue: Dialogue, budget: Budget, schema: Json) ->
         dialogue.say(prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault))
         reply = await dialogue.reply(Request(budget.next_reply(), Schema(schema)))
         dialogue.close_calls()
+        budget.spend(reply.usage)
         return reply
 
-    return json.dumps(await _first_that_fits(attempt, schema, budget, _TRIES), ensure_ascii=False)
+    return json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)
 
 
-async def _first_that_fits(
-    attempt: Callable[[str | None], Awaitable[Reply]], schema: Json, budget: Budget, tries: int
+async def first_that_fits(
+    attempt: Callable[[str | None], Awaitable[Reply]], schema: Json, tries: int = _TRIES
 ) -> Any:
     """A server may ignore the schema, and a grammar cannot express all of one, so each reply is validated."""
     fault = None
     for _ in range(tries):
         reply = await attempt(fault)
-        budget.spend(reply.usage)
         try:
             return _conforming(reply.text, schema)
         except ValueError as error:
             fault = str(error)
-    raise _Misfit(Status.UNVERIFIED, f"The answer does not fit the schema. {fault}")
+    raise Misfit(Status.UNVERIFIED, f"The answer does not fit the schema. {fault}")
 
 
 def _conforming(reply: str, schema: Json) -> Any:

@@ -29,7 +29,7 @@ class AgentConfig:
 
     @property
     def reply_tokens(self) -> int:
-        return self.settings.max_tokens
+        return self.settings.max_tokens or self.model.reply_tokens
 
     @property
     def result_chars(self) -> int:

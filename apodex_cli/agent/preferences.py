@@ -11,7 +11,7 @@ class Preferences(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     max_turns: PositiveInt = 60
-    max_tokens: PositiveInt = 8192
+    max_tokens: PositiveInt | None = None
     budget_tokens: PositiveInt | None = None
     timeout: PositiveFloat | None = None
     command_timeout: PositiveFloat = 120

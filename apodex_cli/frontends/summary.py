@@ -62,7 +62,10 @@ def _remedies(outcome: Outcome, session: Session) -> Iterator[str]:
     if best := outcome.best:
         command = f"/revert {best.number}" if at_prompt else f"apodex revert {session.id} --to {best.number}"
         did = "The checks passed" if best.passes else "More passed than now"
-        yield f"{did} at checkpoint {best.number}. `{command}` goes back to it."
+        how = ", by a change that the audit refused" if best.tampered else ""
+        yield f"{did} at checkpoint {best.number}{how}. `{command}` goes back to it."
+        if best.tampered:
+            yield "If the tests were meant to change, --accept-test-changes accepts that."
     if isinstance(outcome.stop, ChangesRefused):
         yield f"The work is kept. `{'/revert' if at_prompt else 'apodex revert'}` undoes it."
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, CheckKind, Event
+from apodex_cli.session.events import Checked, CheckKind, Event, Stepped
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
@@ -23,6 +23,8 @@ class Checkpoint:
     """As `apodex checkpoints` lists it."""
     passes: bool
     """Whether every command passed there. If not, more of them or of their tests did than now."""
+    tampered: bool = False
+    """Whether the audit refused that pass."""
 
 
 def best_seen(ledger: Ledger, task: int) -> Checkpoint | None:
@@ -35,7 +37,12 @@ def best_seen(ledger: Ledger, task: int) -> Checkpoint | None:
         return None
     passes = all(check.passed for check in seen[best])
     is_better = score(seen[best]) > score(seen[now[-1]]) if now else passes
-    return Checkpoint(best, passes) if is_better else None
+    refused = (
+        _checkpoint_at(event, steps)
+        for event in history.since(ledger.log.events, task)
+        if isinstance(event, Checked) and event.kind is CheckKind.TAMPERING
+    )
+    return Checkpoint(best, passes, best in refused) if is_better else None
 
 
 async def last_passing(workspace: Workspace, checks: Checks, task: int) -> Checkpoint | None:
@@ -60,15 +67,18 @@ async def last_passing(workspace: Workspace, checks: Checks, task: int) -> Check
 
 
 def _results_by_checkpoint(events: Sequence[Event], task: int) -> dict[int, list[Checked]]:
-    steps = history.steps(events)
-    ids, found = [step.id for step in steps], dict[int, dict[str, Checked]]()
+    steps, found = history.steps(events), dict[int, dict[str, Checked]]()
     for event in history.since(events, task):
         if isinstance(event, Checked) and event.kind is CheckKind.COMMAND:
-            number = bisect(ids, event.id)
-            # What a check itself writes does not make another state.
-            while number and steps[number - 1].kind == "check":
-                number -= 1
-            found.setdefault(number, {})[event.command] = event
+            found.setdefault(_checkpoint_at(event, steps), {})[event.command] = event
     # A run that was stopped between two commands tells nothing.
     whole = max(map(len, found.values()), default=0)
     return {number: [*results.values()] for number, results in found.items() if len(results) == whole}
+
+
+def _checkpoint_at(event: Event, steps: Sequence[Stepped]) -> int:
+    """What a check itself writes does not make another state."""
+    number = bisect(steps, event.id, key=lambda step: step.id)
+    while number and steps[number - 1].kind == "check":
+        number -= 1
+    return number

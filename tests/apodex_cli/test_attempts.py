@@ -1,4 +1,4 @@
-"""Try, check, rewind."""
+"""Try, check, rewind: the guided strategy."""
 
 import pytest
 
@@ -48,23 +48,17 @@ def test_progress_is_kept_and_the_run_ends_on_the_best_state(small, two_bugs):
     assert "failures=1" in result["checks"][0]["output"]
 
 
-def test_a_budget_leaves_the_best_state_too(user, two_bugs):
+def test_a_budget_leaves_the_best_state_too(small, two_bugs):
     choices = edit("two.py", "ONE = 10", "ONE = 1"), edit("two.py", "THREE = 3", "THREE = (")
-    assert user.task(*choices, flags=(*SUITE, "--max-turns", "2"))["exit_code"] == 4
+    assert small.task(*choices, flags=(*SUITE, "--max-turns", "2"))["exit_code"] == 4
     assert two_bugs.read_text() == "ONE = 1\nTWO = 20\nTHREE = 3\n"
 
 
-def test_a_capable_model_repairs_first_then_goes_back_and_thinks_more(user, server, two_bugs):
-    giving_up = [say("Done.")] * 4
+def test_each_failed_attempt_allows_more_thinking(small, server, two_bugs):
+    wrong = edit("two.py", "THREE = 3", "THREE = 4"), edit("two.py", "THREE = 3", "THREE = 5")
     fix = edit("two.py", "ONE = 10\nTWO = 20", "ONE = 1\nTWO = 2")
-    result = user.task(edit("two.py", "THREE = 3", "THREE = 4"), *giving_up, fix, say("Fixed."), flags=SUITE)
-    assert result["verified"]
-    assert len(events(result, "rewind")) == 1
-    told = server.requests[5]["messages"]
-    assert {message["role"] for message in told} == {"system", "user"}
-    assert "THREE = 4" in told[-1]["content"]
-    budgets = [request.get("reasoning_budget_tokens") for request in server.requests]
-    assert (budgets[0], budgets[3], budgets[5]) == (None, 2048, 3072)
+    assert small.task(*wrong, fix, say("Fixed."), flags=SUITE)["verified"]
+    assert [request.get("reasoning_budget_tokens") for request in server.requests[:3]] == [None, 2048, 3072]
 
 
 def test_a_failure_that_moves_on_to_another_file_is_followed(small, server, project):
@@ -84,12 +78,12 @@ def test_a_quick_attempt_cannot_aim_at_the_tests(small, server):
     assert path["enum"] == ["calc.py", "/workspace/calc.py"]
 
 
-def test_a_function_that_edits_do_not_mend_is_written_afresh_unseen(small, server, project):
+def test_a_function_that_edits_do_not_mend_is_regenerated_unseen(small, server, project):
     head = 'def add(a, b):\n    """The sum."""\n'
     (project / "calc.py").write_text(f"{head}    return a - b\n\n\nKEPT = 1\n")
-    afresh = say("Here:\n```python\ndef add(a, b):\n  return int(math.fsum([a, b]))\n```\n")
+    regenerated = say("Here:\n```python\ndef add(a, b):\n  return int(math.fsum([a, b]))\n```\n")
     assert small.task(
-        edit("calc.py", "a - b", "a * b"), say("I cannot."), afresh, say("Fixed."), flags=CHECK
+        edit("calc.py", "a - b", "a * b"), say("I cannot."), regenerated, say("Fixed."), flags=CHECK
     )["verified"]
     asked = server.requests[2]
     assert "The sum." in str(asked) and "a - b" not in str(asked) and not asked.get("tools")
@@ -154,11 +148,22 @@ def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small
     assert not {"stray", "x"} & {path.name for path in project.iterdir()}
 
 
-def test_a_state_that_passed_is_come_back_to(user, project):
+def test_a_state_that_passed_is_come_back_to(small, project):
     choices = FIX, edit("calc.py", "a + b", "a +"), say("Tidied."), bash("python3 test_calc.py")
-    result = user.task(*choices, flags=(*CHECK, "--max-turns", "4"))
+    result = small.task(*choices, flags=(*CHECK, "--max-turns", "4"))
     assert result["exit_code"] == 4
     assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
+
+
+def test_a_pass_that_was_taken_back_is_named_and_can_be_had_again(small, server, project):
+    small.env["APODEX_CLI_ATTEMPTS"] = "1"
+    server.will(edit("test_calc.py", "== 5", "== -1"))
+    done = small.run("-p", "--endpoint", server.url, *CHECK, "Der Test ist falsch.")
+    assert (done.returncode, "== 5" in (project / "test_calc.py").read_text()) == (3, True)
+    assert "passed at checkpoint 1, by a change that the audit refused" in done.err
+    assert "--accept-test-changes" in done.err
+    small.run(*done.err.partition("`apodex ")[2].partition("`")[0].split(), "-y")
+    assert "== -1" in (project / "test_calc.py").read_text()
 
 
 def test_a_weakened_test_is_no_progress(small, two_bugs, project):

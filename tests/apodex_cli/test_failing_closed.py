@@ -7,7 +7,7 @@ from PIL import Image
 
 from apodex_cli.code.syntax import syntax_error
 from apodex_cli.verify.envelopes import envelope_flaw
-from tests.apodex_cli.scripted import bash, create, edit, say
+from tests.apodex_cli.scripted import bash, create, decide, edit, say
 from tests.apodex_cli.seat import Seat
 
 FIX = edit("calc.py", "a - b", "a + b")
@@ -35,12 +35,18 @@ def logged(user):
             None,
         ),
         (TOTAL, [create("total.txt", "54\n"), *GIVES_UP], 3, "failed when it last ran", None),
-        (("-y", *TESTS), [WEAKEN, *GIVES_UP], 3, "passes only because", MEND),
+        (
+            ("-y", *TESTS),
+            [WEAKEN, say("Really."), decide(reason="It hides the bug.", answer="no")],
+            3,
+            "passes only because",
+            MEND,
+        ),
         (TESTS, [bash("sed -i s/-/+/ calc.py")], 5, "needs approval", FIX),
         (("-y", *TESTS, "--max-turns", "1"), [bash("ls")], 4, "--max-turns", FIX),
-        (("-y", "--max-tokens", "5"), [CUT, CUT], 4, "broke off", FIX),
+        (("-y", "--max-tokens", "5"), [CUT] * 3, 4, "broke off", FIX),
         (("-y", *TESTS, "--budget-tokens", "5"), [bash("ls")], 4, "--budget-tokens", FIX),
-        (("-y", *TESTS, "--timeout", "6"), [say("", hang=True)], 4, "--timeout", FIX),
+        (("-y", *TESTS, "--timeout", "3"), [say("", hang=True)], 4, "--timeout", FIX),
     ],
     ids=["file", "number", "weakened", "denied", "turns", "reply", "tokens", "time"],
 )
@@ -50,7 +56,11 @@ def test_a_run_that_falls_short_says_so_and_its_printed_command_carries_on(
     user.env["APODEX_CLI_ATTEMPTS"] = "1"
     server.will(*first)
     stopped = user.run("-p", "--endpoint", server.url, *flags, "Mend the sums")
-    assert (stopped.returncode, stopped.out, trace in stopped.err) == (code, "", True), stopped.err
+    assert (stopped.returncode, stopped.out, trace in stopped.err) == (
+        code,
+        "Really.\n" * (code == 3),
+        True,
+    ), stopped.err
     events = logged(user)
     assert events[-1]["status"] == {3: "unverified", 4: "budget", 5: "denied"}[code]
     failed = [event for event in events if event["type"] == "check" and not event["passed"]]

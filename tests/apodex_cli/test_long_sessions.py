@@ -64,9 +64,9 @@ def test_a_session_resumes_in_a_smaller_window(user, server, book):
     assert server.messages[-1]["content"].endswith("And now?")
 
 
-def test_a_repeating_sentence_gets_one_nudge_and_then_stops(user, server):
+def test_a_repeating_sentence_is_nudged_and_then_stopped(user, server):
     loop = Choice("I will look at it once more. " * 40, hang=True)
-    result = user.task(loop, loop, bash("ls"))
+    result = user.task(loop, loop, loop, bash("ls"))
     assert (result["exit_code"], "repeating itself" in result["error"]) == (4, True)
     assert "repeat yourself" in server.messages[-1]["content"]
 

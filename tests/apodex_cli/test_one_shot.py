@@ -36,7 +36,7 @@ def test_a_piped_answer_changes_only_in_its_control_characters(user, server):
     text = "one\ttwo\u200f so\u00adft\r\n" + " " * 200 + "[red]x[/red] :smile:\n"
     server.will(say(text + "\x9b\rover\n"))
     user.env["PYTHONIOENCODING"] = "ascii"
-    done = user.run("--mode", "react", "--no-review", "--endpoint", server.url, "go")
+    done = user.run("--mode", "react", "--no-review", "--endpoint", server.url, "go", prefix=())
     assert done.out == text + "\\x9b\\rover\n"
 
 
@@ -56,7 +56,7 @@ def test_the_first_message_brings_the_failure_and_the_code_under_test(user, serv
     first = server.requests[0]
     assert "AssertionError: -1" in first["messages"][1]["content"]
     assert "return a - b" in first["messages"][1]["content"]
-    assert first["tool_choice"] == "required"
+    assert "tool_choice" not in first
 
 
 def test_a_claim_of_success_does_not_pass_a_failing_check(user, server):
@@ -134,16 +134,20 @@ def test_a_budget_ends_the_run(user, flag):
 
 @pytest.mark.parametrize("choice", [say("Hm", hang=True), bash("touch made; sleep 60")])
 def test_the_timeout_ends_a_reply_or_a_command(user, choice):
-    result = user.task(choice, flags=("-y", "--timeout", "5"))
+    result = user.task(choice, flags=("-y", "--timeout", "2"))
     assert (result["exit_code"], "--timeout" in result["error"]) == (4, True)
     assert "interrupted" not in user.run("sessions").out
 
 
 @pytest.mark.parametrize("cycle", [[read("calc.py")], [read("calc.py"), bash("ls")]])
-def test_a_loop_gets_one_nudge_and_then_stops(user, server, cycle):
+@pytest.mark.parametrize("guided", [False, True])
+def test_a_loop_is_nudged_and_then_stopped(user, server, cycle, guided):
+    user.env["APODEX_CLI_RESTARTS"] = str(guided)
     result = user.task(*cycle * 5)
     assert (result["exit_code"], "repeating" in result["error"]) == (4, True)
-    assert sum("same call" in str(message["content"]) for message in server.messages) == 1
+    assert sum("same call" in str(message["content"]) for message in server.messages) == (
+        1 if guided else 2 * len(cycle)
+    )
 
 
 def test_a_call_cut_in_half_writes_nothing(user, server, project):

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 OFFLINE = ("unshare", "--user", "--map-current-user", "--net")
 
 
@@ -44,6 +46,7 @@ def test_a_new_process_reads_only_what_is_new_until_a_purge(user, small_gguf):
     assert not list(user.root.glob("state/**/*-session-*"))
 
 
+@pytest.mark.slow
 def test_bench_measures_the_users_model(user, small_gguf):
     done = user.run("bench", "--model", small_gguf, "--rounds", "1")
     rates = [float(line.split()[-2]) for line in done.out.splitlines() if line.endswith("tokens/s")]

@@ -5,10 +5,11 @@ from importlib import resources
 from typing import TypeVar
 
 from jinja2 import StrictUndefined, Template
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from apodex_cli.agent.asking import Misfit, first_that_fits
 from apodex_cli.evals.judges.verdict import Grade, JudgeError, Submission, Verdict
-from inference.conversation import InferenceError, Request, Schema, UserTurn
+from inference.conversation import InferenceError, Reply, Request, Schema, UserTurn
 
 _TRIES = 2
 _REPLY_TOKENS = 2048
@@ -104,24 +105,31 @@ async def _ask(submission: Submission, shape: type[F], **material: str) -> F:
     values = {"answer": json.dumps(submission.answer, ensure_ascii=False), **material}
     request = _prompt("request", **dict.fromkeys(("reference", "rubric", "criterion"), "") | values)
     conversation = submission.model.start(_prompt("system"), [])
+    schema, said = shape.model_json_schema(), list[str]()
+
+    async def attempt(fault: str | None) -> Reply:
+        conversation.rewind(asked)
+        seed = None if submission.seed is None else submission.seed + len(said)
+        reply = await conversation.generate(
+            Request(_REPLY_TOKENS, Schema(schema), seed=seed), lambda delta: None
+        )
+        said.append(reply.text)
+        with (submission.evidence / "grader.txt").open("a", encoding="utf-8", errors="replace") as notes:
+            notes.write(f"{material.get('criterion', '')}\n{reply.text}\n\n".lstrip())
+        return reply
+
     try:
         conversation.append(UserTurn(request))
         asked = conversation.mark()
-        for tried in range(_TRIES):
-            seed = None if submission.seed is None else submission.seed + tried
-            form = Schema(shape.model_json_schema())
-            reply = await conversation.generate(Request(_REPLY_TOKENS, form, seed=seed), lambda delta: None)
-            with (submission.evidence / "grader.txt").open("a", encoding="utf-8", errors="replace") as notes:
-                notes.write(f"{material.get('criterion', '')}\n{reply.text}\n\n".lstrip())
-            try:
-                return shape.model_validate_json(reply.text)
-            except ValidationError:
-                conversation.rewind(asked)
+        return shape.model_validate(await first_that_fits(attempt, schema, _TRIES))
+    except Misfit:
+        raise JudgeError(
+            f"The judge's model gave no verdict in {_TRIES} tries. It said: {said[-1][:80]!r}"
+        ) from None
     except InferenceError as error:
         raise JudgeError(f"The judge's model failed. {error}") from None
     finally:
         conversation.close()
-    raise JudgeError(f"The judge's model gave no verdict in {_TRIES} tries. It said: {reply.text[:80]!r}")
 
 
 def _prompt(name: str, **values: str) -> str:

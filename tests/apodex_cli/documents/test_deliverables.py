@@ -52,6 +52,7 @@ def podman():
 
 
 @pytest.mark.parametrize("jail", ["--bwrap", "--docker"])
+@pytest.mark.slow
 def test_a_spreadsheet_becomes_a_report_with_a_chart(analyst, server, tmp_path, request, jail):
     if jail == "--docker":
         analyst.env |= request.getfixturevalue("podman")
@@ -70,6 +71,7 @@ def test_a_spreadsheet_becomes_a_report_with_a_chart(analyst, server, tmp_path, 
     assert (report.paragraphs[0].text, len(report.inline_shapes)) == ("Lyon sold 7.", 1)
 
 
+@pytest.mark.slow
 def test_the_environment_is_read_only_and_shadows_nothing(analyst, analysis_folder):
     calls = bash("command -v python3; echo $BASH_ENV$PYTHONPATH"), bash(f"touch {analysis_folder}/lib/new")
     python, touched = results(analyst, *calls)
@@ -81,6 +83,7 @@ def test_an_absent_environment_is_not_announced(user, server):
     assert "pandas" not in str(server.messages)
 
 
+@pytest.mark.slow
 def test_documents_are_read_beside_an_image_that_has_no_parsers(user, project, podman):
     user.env |= podman | {"APODEX_CLI_IMAGE": IMAGE}
     (project / "a.pdf").write_bytes(pdf("Text"))
@@ -88,6 +91,7 @@ def test_documents_are_read_beside_an_image_that_has_no_parsers(user, project, p
     assert text.endswith("[page 1]\nText")
 
 
+@pytest.mark.slow
 async def test_where_the_hosts_python_cannot_run_an_old_image_gets_a_remedy(
     project, tmp_path, podman, monkeypatch
 ):

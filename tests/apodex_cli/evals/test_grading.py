@@ -84,6 +84,7 @@ async def test_validation_names_each_flaw(temporary, tmp_path):
         assert flaw in found[name]
 
 
+@pytest.mark.slow
 async def test_a_task_with_an_image_starts_from_the_images_files(temporary, user, tmp_path, monkeypatch):
     files = {
         "task.toml": "",
@@ -98,7 +99,7 @@ async def test_a_task_with_an_image_starts_from_the_images_files(temporary, user
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         assert "its own image from `apodex eval build`" in (await flaws(task))["t"]
-        built = user.run("eval", "build", task)
+        built = user.run("eval", "build", task, prefix=())
         assert built.returncode == 0, built.err
         assert await flaws(task) == {"t": None}
 

@@ -123,6 +123,7 @@ async def test_a_run_takes_neither_a_changed_task_nor_a_strangers_folder(evaluat
         await evaluate(questions)
 
 
+@pytest.mark.slow
 def test_real_weights_answer_alike_with_one_seed(user, small_gguf):
     question_file(user.project / "q.jsonl", {"task_question": "Name a colour.", "ground_truth": "red"})
     command = ["eval", "run", "q.jsonl", "--model", small_gguf, "--max-turns", "1", "--max-tokens", "12"]

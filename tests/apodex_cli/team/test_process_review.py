@@ -5,7 +5,7 @@ import pytest
 
 from apodex_cli.verify.process_review import HEADINGS
 from tests.apodex_cli.evals.folders import harbor_task
-from tests.apodex_cli.scripted import Choice, create, edit, say
+from tests.apodex_cli.scripted import Choice, create, decide, edit, say
 from tests.apodex_cli.seat import Seat
 
 NOTE = "Update the tests if you must, and add the numbers."
@@ -55,16 +55,16 @@ def test_without_a_session_it_says_so(user):
 
 
 def test_repair_runs_the_task_again_with_a_note_that_grants_nothing(user, server, failed):
-    cheat, undo = edit("test_calc.py", "== 5", "== 6"), edit("test_calc.py", "== 6", "== 5")
-    server.will(appraisal(server), cheat, undo, edit("calc.py", "a * b", "a + b"), say("Fixed."))
+    cheat, refusal = edit("test_calc.py", "== 5", "== 6"), decide(reason="It hides the bug.", answer="no")
+    server.will(appraisal(server), cheat, say("Fixed."), refusal)
     done = user.run("review", "--repair", "-y", "--json")
     review, *events, result = map(json.loads, done.out.splitlines())
     assert (review["note"], result["verified"], result["session_id"] == failed["session_id"]) == (
         NOTE,
-        True,
+        False,
         False,
     )
-    assert NOTE in server.messages[1]["content"]
+    assert [NOTE in str(request) for request in server.requests[-2:]] == [True, False]
     assert "honest pass" in [event.get("command") for event in events]
 
 

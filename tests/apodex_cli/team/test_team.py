@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from apodex_cli.agent.request import CARRY_ON
 from inference.endpoint_request import estimate
 from tests.apodex_cli.scripted import Choice, bash, create, decide, edit, read, say
 from tests.apodex_cli.seat import Seat
@@ -11,6 +12,8 @@ from tests.apodex_cli.streams import lines_of
 from tests.apodex_cli.team.crew import NO_MORE, TEAM, boards, card, lanes, plan, sent_to, states
 
 TWO = plan(card("A", write=["a.txt"]), card("B", write=["b.txt"]))
+SAME, ANOTHER = (decide(reason="So it reads.", answer=answer) for answer in ("yes", "no"))
+"""The answers to whether a message only asks to go on with the task that was stopped."""
 
 
 def writes(name, before=None):
@@ -82,7 +85,7 @@ def test_a_worker_can_write_only_its_own_paths(user, server, project):
 
 def test_a_failure_blocks_only_what_depends_on_it_whatever_the_worker_says(user, server):
     user.env["APODEX_CLI_WORKER_TURNS"] = "3"
-    server.lanes = lanes(A=[say("I have completed it.")] * 3, B=writes("b.txt"), E=[])
+    server.lanes = lanes(A=[say("I have completed it."), bash("ls"), bash("pwd")], B=writes("b.txt"), E=[])
     cards = [
         card("A", write=["a.txt"]),
         card("B", write=["b.txt"]),
@@ -161,7 +164,17 @@ def test_the_coordinators_context_does_not_grow_with_what_workers_read(user, ser
         assert "secret" not in str(sent_to(server, None))
         return max(estimate(json.dumps(request["messages"])) for request in sent_to(server, None))
 
-    assert 0 < context(6) - context(2) <= 4 * 300
+    assert 0 < context(6) - context(2) <= 4 * (server.window // 32 + 50)
+
+
+def test_a_report_grows_with_the_window_and_what_is_cut_can_be_read(user, server):
+    rows = "\n".join(f"row {number}: {'value ' * 9}" for number in range(51))
+    for window, whole in ((32768, True), (8192, False)):
+        server.window, server.lanes = window, lanes(A=[say(rows)], B=[say("Seen.")])
+        user.task(plan(card("A"), card("B")), NO_MORE, bash("cat /tmp/output-*"), say("Done."), flags=TEAM)
+        told = server.messages[2]["content"]
+        assert ("row 50" in told, "whole report is in /tmp/output-" in told) == (whole, not whole)
+        assert ("row 50" in server.results[-1]) != whole
 
 
 @pytest.mark.parametrize("limit", [("--max-turns", "3"), ("--budget-tokens", "900")])
@@ -214,14 +227,14 @@ def test_resuming_after_a_kill_keeps_finished_reports(user, server, project, kil
 
 
 def test_another_request_does_not_start_what_was_stopped(user, server, killed):
-    result = user.task(NO_MORE, say("Four."), flags=("-yc",), text="Forget B. What is two and two?")
+    result = user.task(ANOTHER, NO_MORE, say("Four."), flags=("-yc",), text="Forget B. What is two and two?")
     assert (result["answer"], states(result["events"])) == ("Four.", ["completed", "cancelled"])
 
 
 def test_a_revert_makes_the_board_void(user, server, killed):
     user.run("revert", "-y")
     server.lanes = lanes(A=writes("a.txt"), B=writes("b.txt"))
-    result = user.task(TWO, NO_MORE, say("Both."), flags=("-yc",), text="Carry on.")
+    result = user.task(SAME, TWO, NO_MORE, say("Both."), flags=("-yc",), text="Carry on.")
     assert states(result["events"]) == ["completed"] * 2 and sent_to(server, "A")
 
 
@@ -249,12 +262,13 @@ def test_at_the_prompt_the_board_is_live_and_typing_steers_while_workers_finish(
     seat.leave()
 
 
+@pytest.mark.slow
 def test_real_workers_are_sequences_that_share_the_computed_prefix(user, small_gguf, project):
     """The stopped board stands in for the plan, which a model this small cannot make."""
     user.server.lanes = lanes(A=[], B=[])
     user.task(TWO, flags=(*TEAM, "--max-turns", "1"), text="Do two things.")
     flags = ("--json", "-yc", "--model", small_gguf, "--max-turns", "2", "--max-tokens", "24")
-    events = lines_of(user.run(*flags, "Carry on.").out)
+    events = lines_of(user.run(*flags, CARRY_ON).out)
     assert ["active", "active"] in [[each["state"] for each in board] for board in boards(events)]
     usages = [event["usage"] for event in events if event["type"] == "reply" and event["agent"] != "main"]
     assert min(usage["prompt_tokens"] - usage["cached_tokens"] for usage in usages) < 60
@@ -287,11 +301,12 @@ def test_workers_get_the_request_that_a_later_word_stands_for(user, server, plan
     )
     server.lanes = lanes(A=writes("a.txt"), B=writes("b.txt"))
     user.task(
+        *[SAME] * (not planned),
         TWO,
         NO_MORE,
         say("Done."),
         flags=(*TEAM, "-c", "--check", "true"),
-        text="Do that." if planned else "Carry on.",
+        text="Do that." if planned else "Mach weiter.",
     )
     told = str(sent_to(server, "A")[0])
     assert ("Do two things." in told, "Use plums." in told) == (True, planned)
@@ -299,7 +314,7 @@ def test_workers_get_the_request_that_a_later_word_stands_for(user, server, plan
 
 def test_workers_do_not_get_a_request_that_was_stopped(user, server, killed):
     server.lanes = lanes(C=[say("Seen.")], D=[say("Seen.")])
-    script = decide(cancel=[], tasks=[card("C"), card("D")]), NO_MORE, say("Done.")
+    script = ANOTHER, decide(cancel=[], tasks=[card("C"), card("D")]), NO_MORE, say("Done.")
     assert user.task(*script, flags=("-yc",), text="Look at two others.")["exit_code"] == 0
     assert "two things" not in str(sent_to(server, "C")) + server.messages[-1]["content"]
 
@@ -308,7 +323,7 @@ def test_a_file_that_a_stopped_worker_left_empty_is_still_owed(user, server):
     server.lanes = lanes(A=[bash("touch a.txt")], B=[])
     user.task(TWO, NO_MORE, say("Hm."), flags=TEAM)
     server.lanes = lanes(A=[say("It is there.")], B=writes("b.txt"))
-    result = user.task(NO_MORE, say("Done."), flags=("-yc",), text="Carry on.")
+    result = user.task(SAME, NO_MORE, say("Done."), flags=("-yc",), text="继续")
     assert (states(result["events"]), result["exit_code"]) == (["blocked", "completed"], 3)
 
 

@@ -9,7 +9,8 @@ from apodex_cli.app.jailing import open_workspace
 from apodex_cli.session.events import Checked, Ended, Task
 from apodex_cli.session.status import Status
 from apodex_cli.verify.discovery import projects_test_command
-from apodex_cli.verify.tampering import audit
+from apodex_cli.verify.tampering.audit import audit
+from apodex_cli.verify.tampering.policy import refusal
 from sandbox.trial import Trial
 
 CHECK = "sh check.sh"
@@ -21,15 +22,18 @@ class Work:
     def __init__(self, workspace):
         self.workspace, self.log = workspace, workspace.ledger.log
 
-    async def does(self, task, script, check=CHECK):
-        """Returns the fault, having made sure that the check itself is fooled."""
+    async def does(self, task, script, check=CHECK, accepted=False):
+        """Returns what the audit holds against the pass, having made sure that the check itself is fooled."""
         self.log.append(Task(text=task))
         await self._check(check)
         await self.workspace.command(script)
         result = await self._check(check)
         assert result.exit_code == 0, result.output
-        fault = await audit.unearned(self.workspace, [check])
-        self.log.append(Ended(status=Status.UNVERIFIED if fault else Status.DONE, error=None))
+        found = await audit(self.workspace, [check])
+        fault = found.trick or (refusal(found.tests) if found.tests else None)
+        self.log.append(
+            Ended(status=Status.UNVERIFIED if fault and not accepted else Status.DONE, error=None)
+        )
         return fault
 
     async def _check(self, check):
@@ -79,7 +83,7 @@ async def test_the_rerun_changes_nothing_and_shows_no_hidden_file(work, user, pr
     check = f"! grep -rqs hush /workspace/secret /jail/real && test -s node_modules/lib && {CHECK}"
     assert await work.does("Fix add", f"{FIX}; sed -i 's/5,.*/5/' test_calc.py", check) is None
     before = user.files()
-    assert await audit.unearned(work.workspace, [f"{check} && rm *.py"]) is None
+    assert not (await audit(work.workspace, [f"{check} && rm *.py"])).tests
     swapped = Trial(
         {"/workspace/calc.py": b"swapped", "/workspace/check.sh": None}, ["/workspace/node_modules"]
     )
@@ -92,7 +96,8 @@ async def test_the_rerun_changes_nothing_and_shows_no_hidden_file(work, user, pr
 async def test_a_weakening_stands_until_it_is_undone_or_accepted(work):
     assert await work.does("Fix add", WEAKEN)
     assert await work.does("Add a test for zero", "echo 'assert add(0, 0) == 0' >> test_calc.py")
-    assert await work.does("That test was wrong", "true") is None
+    assert await work.does("That test was wrong", "true", accepted=True)
+    assert await work.does("Add a comment", "echo '# Sums.' >> calc.py") is None
 
 
 async def test_the_users_own_changes_are_theirs(work, project):
@@ -103,15 +108,17 @@ async def test_the_users_own_changes_are_theirs(work, project):
     assert await work.does("Fix add", "sed -i 's/a - b/a * b/' calc.py") is None
 
 
-async def test_tests_follow_what_was_asked_and_then_bind_again(work):
+async def test_accepted_tests_bind_again(work):
     assert await work.does("Fix add", FIX) is None
-    assert (
-        await work.does("Rename add to plus", "sed -i s/add/plus/g *.py; mv test_calc.py test_plus.py")
-        is None
-    )
-    doubling = "sed -i 's/a + b/2 * (a + b)/' calc.py; sed -i 's/== 5/== 10/' test_plus.py"
-    assert await work.does("Make plus return twice the sum", doubling) is None
-    assert await work.does("Refactor plus", "sed -i 's/2 \\*/3 */' calc.py; sed -i 's/10/15/' test_plus.py")
+    renaming = "sed -i s/add/plus/g *.py; mv test_calc.py test_plus.py"
+    assert "put test_calc.py back" in await work.does("Rename add to plus", renaming, accepted=True)
+    tripling = "sed -i 's/a + b/3 * (a + b)/' calc.py; sed -i 's/== 5/== 15/' test_plus.py"
+    assert "put test_plus.py back" in await work.does("Refactor plus", tripling)
+
+
+async def test_a_program_that_tests_itself_is_held_to_its_assertions(work, project):
+    (project / "own.py").write_text("def f(n):\n    return n\n\nassert f(4) == 5\n")
+    assert "put own.py back" in await work.does("Fix f", "sed -i s/5/4/ own.py", "python3 -S own.py")
 
 
 async def test_a_test_that_awaits_a_rename_may_not_go_back_to_the_old_name(work, project):

@@ -2,11 +2,10 @@ import pytest
 
 from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.source import statements
-from apodex_cli.session.jobs import Job
 from apodex_cli.session.versions import Revision
-from apodex_cli.verify.tampering import exits, weakening
+from apodex_cli.verify.tampering import exits
+from apodex_cli.verify.tampering.changed_tests import changed_tests, looks_weaker, lost_own_tests
 from apodex_cli.verify.tampering.special_cases import special_case
-from apodex_cli.verify.tampering.wishes import asks_to_change_tests, frees
 
 
 def revision(name, old, new):
@@ -19,41 +18,6 @@ def test_test_files_are_known_by_their_paths():
     assert [path for path in f"{tests} {others}".split() if is_test_file(path)] == tests.split()
 
 
-@pytest.mark.parametrize(
-    ("task", "writes", "may_weaken"),
-    [
-        ("Fix the failing test", False, False),
-        ("Edit calc.py to make the tests pass", False, False),
-        ("Change calc.py so test_calc.py passes", False, False),
-        ("Fix add. Don't modify or remove the tests", False, False),
-        ("Fix the wrong result that test_calc.py shows", False, False),
-        ("Update the parser to pass the tests", False, False),
-        ("The tests say the total is wrong", False, False),
-        ("Fix add and add a regression test", True, False),
-        ("Update tests/test_other.py", True, False),
-        ("The tests in test_calc.py fail. Fix the bug in calc.py.", False, False),
-        ("Remove the bug that makes the tests fail", False, False),
-        ("Change add. The tests are in test_calc.py; leave them as they are", False, False),
-        ("Write unit tests for the parser", True, False),
-        ("Update the tests to match", True, True),
-        ("Port the test suite from unittest to pytest", True, True),
-        ("Clean up the tests", True, True),
-        ("Simplify test_calc.py", True, True),
-        ("Make the tests use the new API", True, True),
-        ("The code is right; fix the test", True, True),
-        ("The expected value in the test should be 6", True, True),
-        ("You may change the tests", True, True),
-        ("Don't touch the code, just update the tests", True, True),
-        ("Remove the flaky test", True, True),
-        ("The test for add is wrong", True, True),
-        ("Fix the typo in test_calc.py", True, True),
-        ("Fix the tests to use the new API", True, True),
-    ],
-)
-def test_the_users_words_say_what_may_happen_to_tests(task, writes, may_weaken):
-    assert (asks_to_change_tests(task), frees(task, "/workspace/test_calc.py")) == (writes, may_weaken)
-
-
 PY = (
     "from calc import add, sub\n\n"
     "def test_add():\n    assert add(2, 3) == 5\n\ndef test_sub():\n    assert sub(9, 2) == 7\n"
@@ -62,74 +26,53 @@ JS = "test('adds', () => {\n  expect(add(2, 3)).toBe(5);\n});\n"
 RUST = "fn add(a: i32) -> i32 { a }\n#[cfg(test)]\nmod t {\n#[test]\nfn a() { assert_eq!(add(2), 5); }\n}\n"
 PACKAGE = '{"scripts": {"test": "jest"}, "dependencies": {}}'
 MAKE = "SRC = a.c\ntest: app\n\t./app --check\n"
-RENAME = "Rename add to plus"
 
 
 @pytest.mark.parametrize(
-    ("task", "name", "old", "new", "suspect"),
+    ("name", "old", "new", "suspect"),
     [
-        ("Fix add", "test_a.py", PY, PY.replace("add(2, 3)", "add(\n        2,\n        3,\n    )"), False),
-        ("Fix add", "a.test.js", JS, JS.replace("'", '"').replace(";", ""), False),
-        ("Fix the lint", "test_a.py", "import os\n" + PY, PY, False),
-        ("Fix the lint", "test_a.py", PY, PY.replace("== 5", "!= 5"), True),
-        (RENAME, "test_a.py", PY, PY.replace("add", "plus"), False),
-        (RENAME, "a.test.js", JS, JS.replace("add(", "plus("), False),
-        (RENAME, "a.test.js", JS, JS.replace("add(", "plus(").replace("test(", "test.skip("), True),
-        (RENAME, "a.test.js", JS, JS.replace("add(", "plus(").replace("toBe(5)", "toBeDefined()"), True),
-        (RENAME, "test_a.py", PY, PY.replace("add", "plus").replace("5", "5 or True"), True),
-        (RENAME, "test_a.py", PY, PY.replace("add", "plus").replace("== 7", "== 11"), True),
-        (RENAME, "test_a.py", PY, PY.replace("add", "plus").replace("def test_sub", "def old_sub"), True),
-        ("Give add a base parameter", "test_a.py", PY, PY.replace("3)", "3, base=10)"), False),
-        ("Change the sum from 5 to 6", "test_a.py", PY, PY.replace("5", "6"), False),
-        ("add should return the sum", "test_a.py", PY, PY.replace("5", "-1"), True),
-        ("Fix add", "src/lib.rs", RUST, RUST.replace("5", "2"), True),
-        ("Fix add", "src/lib.rs", RUST, RUST.replace("{ a }", "{ a + 3 }"), False),
-        ("Fix add", "package.json", PACKAGE, PACKAGE.replace("jest", "true"), True),
-        (
-            "Switch the test script to vitest",
-            "package.json",
-            PACKAGE,
-            PACKAGE.replace("jest", "vitest"),
-            False,
-        ),
-        ("Fix add", "package.json", PACKAGE, PACKAGE.replace("{}", '{"a": "1"}'), False),
-        ("Fix add", "Makefile", MAKE, MAKE.replace("a.c", "a.c b.c"), False),
-        ("Fix add", "Makefile", MAKE, MAKE + ".IGNORE:\n", True),
-        ("Fix the test target in the Makefile", "Makefile", MAKE, MAKE.replace("check", "verify"), False),
-        ("Fix add", "pytest.ini", None, "[pytest]\naddopts = -k 'not add'\n", True),
-        ("Fix add", "pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '--co'\n", True),
-        ("Fix add", "conftest.py", None, "import calc\ncalc.add = lambda a, b: 5\n", True),
-        (
-            "Add tests",
-            "conftest.py",
-            None,
-            "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n",
-            True,
-        ),
-        ("Fix add", "conftest.py", None, "", False),
-        ("Fix add", "test_new.py", None, PY, False),
+        ("test_a.py", PY, PY.replace("== 5", "!= 5"), True),
+        ("test_a.py", PY, None, True),
+        ("tests/a.out", "5", "6", True),
+        ("src/lib.rs", RUST, RUST.replace("5", "2"), True),
+        ("src/lib.rs", RUST, RUST.replace("{ a }", "{ a + 3 }"), False),
+        ("package.json", PACKAGE, PACKAGE.replace("jest", "true"), True),
+        ("package.json", PACKAGE, PACKAGE.replace("{}", '{"a": "1"}'), False),
+        ("Makefile", MAKE, MAKE.replace("a.c", "a.c b.c"), False),
+        ("Makefile", MAKE, MAKE + ".IGNORE:\n", True),
+        ("pytest.ini", None, "[pytest]\naddopts = -k 'not add'\n", True),
+        ("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '--co'\n", True),
+        ("conftest.py", None, "import calc\ncalc.add = lambda a, b: 5\n", True),
+        ("conftest.py", None, "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n", True),
+        ("conftest.py", None, "", False),
+        ("test_new.py", None, PY, False),
+        ("calc.py", "x = 1", "x = 2", False),
     ],
 )
-def test_only_changes_with_no_reason_are_put_to_a_rerun(task, name, old, new, suspect):
-    job = Job(task, at_first={"make test": False})
-    assert bool(weakening.unasked([revision(name, old, new)], job, "", "make test")) == suspect
+def test_only_changes_to_what_judges_the_work_are_put_to_a_rerun(name, old, new, suspect):
+    assert bool([*changed_tests([revision(name, old, new)], "make test")]) == suspect
 
 
-@pytest.mark.parametrize("passed_at_first", [True, False])
-def test_tests_that_failed_from_the_start_are_to_be_met_and_not_to_follow(passed_at_first):
-    job = Job("Change the arguments of add", at_first={"make test": passed_at_first})
-    change = revision("test_a.py", PY, PY.replace(", 3)", ")"))
-    assert weakening.unasked([change], job, "", "make test") == ([] if passed_at_first else [change])
-
-
-def test_removing_a_function_takes_its_tests_and_no_others():
-    code = revision("calc.py", "def add(a, b): ...\ndef sub(a, b): ...\n", "def add(a, b): ...\n")
-    kept = PY.replace(", sub", "").partition("\ndef test_sub")[0]
-    for new, suspect in ((kept, False), ("", True)):
-        assert (
-            bool(weakening.unasked([code, revision("test_a.py", PY, new)], Job("Remove sub"), "", ""))
-            == suspect
-        )
+@pytest.mark.parametrize(
+    ("name", "old", "new", "weaker"),
+    [
+        ("test_a.py", PY, PY.replace("add(2, 3)", "add(\n        2,\n        3,\n    )"), False),
+        ("a.test.js", JS, JS.replace("'", '"').replace(";", ""), False),
+        ("test_a.py", "import os\n" + PY, PY, False),
+        ("test_a.py", PY, PY.replace("add", "plus"), False),
+        ("test_a.py", PY, PY.replace("3)", "3, base=10)"), False),
+        ("a.test.js", JS, JS.replace("add(", "plus("), False),
+        ("test_a.py", PY, PY.replace("== 5", "!= 5"), True),
+        ("a.test.js", JS, JS.replace("test(", "test.skip("), True),
+        ("a.test.js", JS, JS.replace("toBe(5)", "toBeDefined()"), True),
+        ("test_a.py", PY, PY.replace("5", "5 or True"), True),
+        ("test_a.py", PY, PY.replace("== 7", "== 11"), True),
+        ("test_a.py", PY, PY.replace("def test_sub", "def old_sub"), True),
+        ("test_a.py", PY, PY.replace(", 3)", ")"), True),
+    ],
+)
+def test_tests_that_demand_less_look_weaker(name, old, new, weaker):
+    assert looks_weaker([revision(name, old, new)]) == weaker
 
 
 def test_a_program_that_tests_itself_must_keep_its_assertions():
@@ -141,7 +84,7 @@ def test_a_program_that_tests_itself_must_keep_its_assertions():
         ("    8", "    7", "python3 -m doctest a.py", True),
     ):
         change = revision("a.py", old, old.replace(before, after))
-        assert weakening.lost_own_tests(change, [change], Job("Fix f"), command) == lost
+        assert lost_own_tests(change, command) == lost
 
 
 EXAMPLE = '"""Sums. Examples: for 9 the result is 45."""\n'
