@@ -107,10 +107,9 @@ def test_a_start_that_passed_is_named_and_a_present_that_passes_needs_nothing(us
 @pytest.mark.parametrize("guided", [False, True])
 def test_reading_a_file_again_after_a_compaction_is_no_repetition(user, server, project, guided):
     user.env["APODEX_CLI_RESTARTS"] = str(guided)
-    server.window, server.asides["write short notes"] = 4096, say("Notes.")
-    long = " ".join(map(str, range(2600)))
-    filler = [Choice(long, read("test_calc.py", end_line=number).calls) for number in range(5, 9)]
-    result = user.task(*(step for each in filler for step in (read("calc.py"), each)), say("Done."))
+    server.window, server.asides["write short notes"] = 8192, say("Notes.")
+    filler = Choice(" ".join(map(str, range(5900))), bash("pwd").calls)
+    result = user.task(*[read("calc.py"), filler, bash("ls")] * 4, say("Done."))
     assert (result["exit_code"], len(events(result, "notice"))) == (0, 4)
     assert "same call" not in str(server.requests)
 

@@ -34,7 +34,7 @@ def test_reads_searches_and_notes_grow_with_the_window_but_not_for_a_small_model
 def test_a_compactions_notes_grow_with_the_window(user, server):
     server.asides["write short notes"] = say("Notes.")
     long = bash("ls")
-    long.text = " ".join(map(str, range(20_000)))
+    long.text = " ".join(map(str, range(21_000)))
     user.task(long, bash("pwd"), say("Done."))
     (asked,) = (each for each in server.requests if "write short notes" in each["messages"][-1]["content"])
     assert asked["max_tokens"] == 1024
