@@ -73,7 +73,7 @@ class Checks:
         """Runs everything, and audits a pass. Raises ChangesRefused if the policy's no is final."""
         await self.run_commands(patiently=patiently)
         await self.look_for_files()
-        if self._ran and all(result.passed for result in self._ran) and not self._audited:
+        if self._ran and not self.failing and not self._audited:
             # A pass whose audit is cut short must not be reported.
             passed, self._ran = self._ran, []
             fault, ruling = await self._tampering()

@@ -65,7 +65,7 @@ def ask_the_user(agent: Agent) -> Policy:
 
 
 def ask_the_model(agent: Agent) -> Policy:
-    """It is asked once in a task, so that no model can try changes until one gets through."""
+    """A no ends the task, so no model can try changes until one gets through."""
     answers: dict[str, bool] = {}
 
     async def rule(found: Findings) -> Ruling:
@@ -75,7 +75,7 @@ def ask_the_model(agent: Agent) -> Policy:
             # The failing tests are what it was to meet, and a small model approves of whatever it is shown.
             return Ruling.TRY_AGAIN
         # What the model cannot read whole, it cannot vouch for.
-        if not answers and agent.config.model.count(diff + found.request) <= window // 2:
+        if diff not in answers and agent.config.model.count(diff + found.request) <= window // 2:
             agent.log.append(
                 Notice(text="The pass depends on changed tests. Asking whether the request calls for that.")
             )
