@@ -16,7 +16,7 @@ from apodex_cli.app.model import memory_for_models
 from inference.conversation import Delta, Reading, Request, UserTurn
 from inference.local import LocalModel
 from quant.footprint import read_footprint
-from quant.plan import Wishes, plan_memory
+from quant.plan import MemoryRequest, plan_memory
 
 SENTENCE = "The quick brown fox jumps over the lazy dog. "
 
@@ -43,7 +43,7 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
     peak.start()
     memory = memory_for_models()
     started = time.perf_counter()
-    plan = plan_memory(path.name, read_footprint(path), memory, Wishes(context))
+    plan = plan_memory(path.name, read_footprint(path), memory, MemoryRequest(context))
     planned = time.perf_counter()
     model = await LocalModel.load(
         path, window=plan.window, gpu_layers=plan.gpu_layers, snapshot_bytes=plan.snapshots, draft=plan.draft

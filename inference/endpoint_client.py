@@ -63,7 +63,8 @@ class Client:
             trust_env=False,
             follow_redirects=False,
             # The system's certificates, so that a server signed by a private authority is accepted.
-            verify=ssl.create_default_context(),
+            # They are slow to load, and plain HTTP never needs them.
+            verify=ssl.create_default_context() if self._url.scheme == "https" else False,
         )
 
     async def models(self) -> list[OfferedModel]:

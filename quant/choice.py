@@ -8,13 +8,13 @@ from quant.disk import free_disk
 from quant.errors import ModelError
 from quant.footprint import Footprint, read_footprint
 from quant.memory import Memory
-from quant.plan import DoesNotFit, Plan, Wishes, plan_memory
+from quant.plan import DoesNotFit, MemoryRequest, Plan, plan_memory
 from quant.progress import OnProgress
 from quant.store import ModelStore, StoredModel
 from quant.units import gb
 
 
-def best_stored(store: ModelStore, memory: Memory, wishes: Wishes) -> tuple[StoredModel, Plan]:
+def best_stored(store: ModelStore, memory: Memory, request: MemoryRequest) -> tuple[StoredModel, Plan]:
     """When none can run, the error is that of the last and smallest."""
     stored = store.list()
     failure = ModelError(
@@ -25,7 +25,7 @@ def best_stored(store: ModelStore, memory: Memory, wishes: Wishes) -> tuple[Stor
     for model in stored:
         if model.name != TEST_MODEL:
             try:
-                return model, plan_memory(model.name, read_footprint(model.path), memory, wishes)
+                return model, plan_memory(model.name, read_footprint(model.path), memory, request)
             except ModelError as error:
                 failure = error
     raise failure
@@ -33,7 +33,7 @@ def best_stored(store: ModelStore, memory: Memory, wishes: Wishes) -> tuple[Stor
 
 def fits(model: Footprint, memory: Memory) -> bool:
     try:
-        plan_memory("", model, memory, Wishes())
+        plan_memory("", model, memory, MemoryRequest())
     except DoesNotFit:
         return False
     return True
@@ -81,7 +81,7 @@ def pull_best(
 
 def _suitable(store: ModelStore, memory: Memory) -> StoredModel | None:
     try:
-        return best_stored(store, memory, Wishes())[0]
+        return best_stored(store, memory, MemoryRequest())[0]
     except ModelError:
         return None
 

@@ -28,7 +28,7 @@ class DoesNotFit(ModelError):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class MemoryRequest:
     """What the settings ask for."""
 
     window: int | None = None
@@ -61,30 +61,30 @@ class Plan:
         return self.weights + self.state + self.snapshots + self.draft_state + self.working - self.on_gpu
 
 
-def plan_memory(name: str, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
+def plan_memory(name: str, model: Footprint, memory: Memory, request: MemoryRequest) -> Plan:
     """Under pressure drafting goes first, then the snapshots shrink, and then the window."""
-    largest = wishes.window or BASE_WINDOW
+    largest = request.window or BASE_WINDOW
     largest = min(largest, model.trained_window or largest)
-    smallest = largest if wishes.window else min(largest, SMALLEST_DEFAULT_WINDOW)
+    smallest = largest if request.window else min(largest, SMALLEST_DEFAULT_WINDOW)
     for window in (*range(largest, smallest, -_WINDOW_STEP), smallest):
-        plan = _leanest(model, memory, wishes, window)
+        plan = _leanest(model, memory, request, window)
         spare = memory.available - memory.room - plan.in_memory
         if spare >= 0 and plan.on_gpu <= _usable_gpu(model, memory):
             # Also without a recurrent state in the header: the engine knows more kinds that cannot rewind.
             allowed = min(_MOST_SNAPSHOT_BYTES, plan.snapshots + spare)
-            plan = _with_drafts(replace(plan, snapshots=max(plan.snapshots, allowed)), model, memory, wishes)
-            return plan if wishes.window or window < largest else _widened(plan, model, memory, wishes)
-    raise _refusal(name, model, plan, memory, wishes)
+            plan = _with_drafts(replace(plan, snapshots=max(plan.snapshots, allowed)), model, memory, request)
+            return plan if request.window or window < largest else _widened(plan, model, memory, request)
+    raise _refusal(name, model, plan, memory, request)
 
 
-def _widened(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
+def _widened(plan: Plan, model: Footprint, memory: Memory, request: MemoryRequest) -> Plan:
     """The window grows towards the model's own in a share of the memory that the plan leaves spare."""
     spare = memory.available - memory.room - plan.in_memory
     spare_on_gpu = _usable_gpu(model, memory) - plan.on_gpu
-    if wishes.shared:
+    if request.shared:
         # The next run comes first.
         spare, spare_on_gpu = spare - plan.in_memory, spare_on_gpu - plan.on_gpu
-    per_token = wishes.sequences * model.per_token
+    per_token = request.sequences * model.per_token
     on_gpu = _offloaded(per_token, model, plan.gpu_layers) if plan.on_gpu else 0
     more = max(model.trained_window - plan.window, 0)
     for free, cost in ((spare, per_token - on_gpu), (spare_on_gpu, on_gpu)):
@@ -98,22 +98,22 @@ def _widened(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -> Pl
     )
 
 
-def _with_drafts(plan: Plan, model: Footprint, memory: Memory, wishes: Wishes) -> Plan:
+def _with_drafts(plan: Plan, model: Footprint, memory: Memory, request: MemoryRequest) -> Plan:
     """Drafting gets only the memory that the base window and the snapshots leave."""
     if not model.recurrent_state:
         return plan
     spare = memory.available - memory.room - plan.in_memory
     if plan.on_gpu:
         spare = min(spare, _usable_gpu(model, memory) - plan.on_gpu)
-    each = wishes.sequences * model.recurrent_state
+    each = request.sequences * model.recurrent_state
     draft = max(min(min(spare, _MOST_DRAFT_BYTES) // each, _LONGEST_DRAFT), 0)
     on_gpu = plan.on_gpu + _offloaded(draft * each, model, plan.gpu_layers) if plan.on_gpu else 0
     return replace(plan, draft=draft, draft_state=draft * each, on_gpu=on_gpu)
 
 
-def _leanest(model: Footprint, memory: Memory, wishes: Wishes, window: int) -> Plan:
-    state = wishes.sequences * (window * model.per_token + model.recurrent_state)
-    layers, on_gpu = wishes.gpu_layers, 0
+def _leanest(model: Footprint, memory: Memory, request: MemoryRequest, window: int) -> Plan:
+    state = request.sequences * (window * model.per_token + model.recurrent_state)
+    layers, on_gpu = request.gpu_layers, 0
     if memory.gpu:
         # llama.cpp counts the output as one more layer.
         most = model.layers + model.idle_layers + 1
@@ -135,7 +135,7 @@ def _usable_gpu(model: Footprint, memory: Memory) -> int:
     return max(0, memory.gpu - model.working - _GPU_MARGIN)
 
 
-def _refusal(name: str, model: Footprint, plan: Plan, memory: Memory, wishes: Wishes) -> DoesNotFit:
+def _refusal(name: str, model: Footprint, plan: Plan, memory: Memory, request: MemoryRequest) -> DoesNotFit:
     if plan.on_gpu > _usable_gpu(model, memory):
         return DoesNotFit(
             f"{plan.gpu_layers} layers of {name} need {gb(plan.on_gpu)} on the GPU, which has room for "
@@ -145,13 +145,13 @@ def _refusal(name: str, model: Footprint, plan: Plan, memory: Memory, wishes: Wi
     ways = ["choose a smaller model from `apodex models list`"]
     if plan.in_memory <= memory.total - memory.room:
         ways.insert(0, f"free {gb(max(plan.in_memory - budget, GB // 10))} by closing other programs")
-    if _leanest(model, memory, wishes, _WINDOW_STEP).in_memory <= budget:
+    if _leanest(model, memory, request, _WINDOW_STEP).in_memory <= budget:
         ways.insert(0, f"set context below {plan.window}")
     if (
-        wishes.sequences > 1
-        and _leanest(model, memory, replace(wishes, sequences=1), plan.window).in_memory <= budget
+        request.sequences > 1
+        and _leanest(model, memory, replace(request, sequences=1), plan.window).in_memory <= budget
     ):
-        ways.insert(0, f"run fewer than {wishes.sequences} workers or trials at once")
+        ways.insert(0, f"run fewer than {request.sequences} workers or trials at once")
     on_gpu = f", less {gb(plan.on_gpu)} on the GPU" if plan.on_gpu else ""
     way = ", or ".join(ways)
     return DoesNotFit(

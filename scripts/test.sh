@@ -29,13 +29,13 @@ done
 scripts/dev-env.sh
 if [ -n "$slow" ]; then
   set_up_slow
-  chosen=(-m slow --no-loadscope-reorder)
+  chosen=(-m slow --dist loadfile --no-loadscope-reorder)
 else
-  chosen=(-m "not slow")
+  chosen=(-m "not slow" --dist worksteal)
 fi
 
 # Without bytecode, each of the many Pythons that the tests start would compile its imports again.
 unset PYTHONDONTWRITEBYTECODE
 # Many tests wait for a process, so there are more workers than cores. An idle thread must then not spin.
 export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
-exec .venv/bin/pytest "${chosen[@]}" --numprocesses $((2 * $(nproc))) --maxprocesses 8 --dist loadfile "${arguments[@]}"
+exec .venv/bin/pytest "${chosen[@]}" --numprocesses $((2 * $(nproc))) --maxprocesses 8 "${arguments[@]}"

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.events import Notice
 from apodex_cli.session.log import Log
 from apodex_cli.session.status import Status, Stop
 from apodex_cli.tools.tool import Json as Json
@@ -16,7 +18,7 @@ from inference.conversation import Reply, Request, Schema
 
 _TRIES = 2
 _MOST_TOKENS = 3000
-_REASON_CHARS = 300
+_REASON_CHARS = 1000
 # A decision should be the model's likeliest one, but at no temperature at all a thinking model loops.
 _COOLER = -0.5
 
@@ -35,7 +37,8 @@ async def ask(
         request = Request(most, Schema(schema), extra_temperature=0 if fault else _COOLER, seed=seed)
         reply = await dialogue.aside(question, request)
         budget.spend(reply.usage)
-        return reply
+        # A server that ignores the schema lets the model put a code fence round the object.
+        return replace(reply, text=reply.text.strip().removeprefix("```json").strip("`"))
 
     with suppress(Misfit):
         return dict(await first_that_fits(attempt, schema, tries))
@@ -49,6 +52,10 @@ async def ask_whether(question: str, log: Log, config: AgentConfig, budget: Budg
         found = await ask(
             dialogue, budget, prompt("whether", question=question), schema, config.seed, tries=1
         )
+    verdict = (
+        f"{found['answer']}. {found['reason']}" if found else "nothing that can be read, which counts as no."
+    )
+    log.append(Notice(text=f"The model says {verdict}"))
     return found is not None and found["answer"] == "yes"
 
 

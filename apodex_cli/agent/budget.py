@@ -29,7 +29,7 @@ class Budget:
     def next_turn(self) -> int:
         """The number of tokens that the turn's reply may have."""
         if self.turns >= self.max_turns:
-            raise self._stop(f"{self.turns} turns", "--max-turns", "worker_turns")
+            raise self._stop(f"{self.turns} turn{'s' * (self.turns > 1)}", "--max-turns", "worker_turns")
         if self.whole:
             self.whole.next_turn()
         self.turns += 1

@@ -14,6 +14,7 @@ from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Called, Observed
 from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.workspace import Workspace
 from inference.conversation import Reply, Request, ToolCall
@@ -85,14 +86,15 @@ class Agent:
 
     async def work(self) -> str:
         """Takes turns until the model answers. Every other ending is an exception."""
-        unusable = 0
+        failed = 0
         while True:
             await self.catch_up()
             turn = await self.turn()
             if turn.is_answer and not self.steering:
                 return turn.reply.text
-            unusable = unusable + 1 if turn.fault and not turn.repeats else 0
-            if turn.fault and max(unusable, turn.repeats) >= _MOST_FAILED_TURNS:
+            failed = failed + 1 if turn.fault else 0
+            # To look at a few things a second time is no loop.
+            if turn.fault and min(failed, turn.repeats or failed) >= _MOST_FAILED_TURNS:
                 raise stuck(turn.fault.value)
 
     async def catch_up(self) -> bool:
@@ -120,7 +122,7 @@ class Agent:
         return self._judged(reply, await self._run_calls(reply.calls, veto))
 
     async def _run_calls(self, calls: Sequence[ToolCall], veto: Veto | None) -> list[Observation]:
-        """Identical calls run once, unless the first only looked and a file has changed since."""
+        """Identical calls run once, unless a file was edited between them, or changed after a mere look."""
         observations: list[Observation] = []
         ran: dict[str, Observation] = {}
         for call in calls:
@@ -131,7 +133,9 @@ class Agent:
                 else:
                     seen = (veto and await veto(call)) or await self._run(call)
                     if seen.changed:
-                        ran = {key: earlier for key, earlier in ran.items() if earlier.changed}
+                        ran = {
+                            key: each for key, each in ran.items() if each.changed and call.name == BASH.name
+                        }
                     ran[_key(call)] = seen
                 self._record(call, seen)
             observations.append(seen)

@@ -8,7 +8,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
-from apodex_cli.session.events import MAIN, Declined, Ended, Event, Message, Replied, Task
+from apodex_cli.session.events import MAIN, Declined, Ended, Event, Message, Notice, Replied, Task
 from apodex_cli.session.log import Log
 from apodex_cli.session.status import Status
 from apodex_cli.tools.clipping import clip
@@ -26,9 +26,10 @@ async def standing_task(events: Sequence[Event], log: Log, config: AgentConfig, 
         if task.text != CARRY_ON:
             texts = [clip(each.text, config.model.window // 4) for each in (before, task)]
             question = prompt("carries_on", earlier=texts[0], later=texts[1])
-            if (ended and ended.status is Status.DONE) or not await ask_whether(
-                question, log, config, budget
-            ):
+            if ended and ended.status is Status.DONE:
+                break
+            log.show(Notice(text="Asking whether this only carries on the task that was stopped."))
+            if not await ask_whether(question, log, config, budget):
                 break
         task = before
     return task

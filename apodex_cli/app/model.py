@@ -16,7 +16,7 @@ from inference.machine import usable_gpus
 from quant.choice import best_stored
 from quant.footprint import read_footprint
 from quant.memory import Memory, measure_memory
-from quant.plan import DoesNotFit, Plan, Wishes, plan_memory
+from quant.plan import DoesNotFit, MemoryRequest, Plan, plan_memory
 from quant.progress import OnProgress, Progress
 from quant.store import ModelStore
 from quant.units import GB
@@ -66,15 +66,17 @@ def plan_model(
     sequences: int = 1,
 ) -> Planned:
     """With none named, of the best stored model that fits."""
-    wishes = Wishes(chosen.context, chosen.gpu_layers, sequences, shared=bool(others or chosen.memory_gb))
+    request = MemoryRequest(
+        chosen.context, chosen.gpu_layers, sequences, shared=bool(others or chosen.memory_gb)
+    )
     memory = reservations.beside(memory, others)
 
     def plan_in(memory: Memory) -> Planned:
         if named is None:
-            best, plan = best_stored(store, memory, wishes)
+            best, plan = best_stored(store, memory, request)
             return best.name, best.path, plan
         reference = next((stored.name for stored in store.list() if stored.path == named), str(named))
-        return reference, named, plan_memory(reference, read_footprint(named), memory, wishes)
+        return reference, named, plan_memory(reference, read_footprint(named), memory, request)
 
     if chosen.memory_gb is None:
         return plan_in(memory)

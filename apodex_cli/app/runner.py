@@ -69,7 +69,7 @@ class Runner:
             try:
                 return await self._work(agent, text, checks)
             except Exception as failure:
-                if as_stop(failure).status in (Status.BUDGET, Status.UNVERIFIED):
+                if as_stop(failure).status is Status.BUDGET:
                     passing = await self._look_back(checks, task)
                 raise
 
@@ -169,7 +169,7 @@ class Runner:
         return (policy.ask_the_user if self._session.opened.interactive else policy.ask_the_model)(agent)
 
     async def _look_back(self, checks: Checks, task: Task) -> Checkpoint | None:
-        """For a task that stops short: brings the checks up to date, and seeks a state that they pass in."""
+        """For a task that runs out: brings the checks up to date, and seeks a state that they pass in."""
         steps = history.steps(history.since(self._session.log.events, task.id))
         if self.config.guided or not checks.commands or not any(step.by_model for step in steps):
             return None

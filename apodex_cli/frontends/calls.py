@@ -36,7 +36,10 @@ def subject(call: Called) -> Text:
 def result(observed: Observed) -> Text | None:
     """None where the call or its diff has said enough."""
     if not observed.ok:
-        return tail(observed.text, "yellow")
+        if observed.name == "bash":
+            return tail(observed.text, "yellow")
+        # An error's first line says what is wrong, and the rest is for the model.
+        return tail(observed.text.partition("\n")[0], "yellow")
     if observed.name in _SEARCHES:
         return _hits(observed.text)
     return tail(observed.text, "dim") if observed.name == "bash" else None

@@ -13,6 +13,7 @@ from apodex_cli.session.events import Checked, CheckKind, Reviewed, Task
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import Job, jobs
 from apodex_cli.session.session import Session
+from apodex_cli.session.status import Unverified
 from apodex_cli.verify.score import fails_as_before
 from apodex_cli.verify.tampering.policy import ChangesRefused
 
@@ -25,7 +26,9 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
     if outcome.stop:
         lines = [plain(f"{outcome.stop} {files}" if outcome.changed else str(outcome.stop), "red")]
         failed = [each for each in outcome.checks if not each.passed]
-        lines += [plain(f"Not verified: {_fault(each, job)}", "red") for each in failed]
+        # Such a reason already names the first.
+        rest = failed[1:] if isinstance(outcome.stop, Unverified) else failed
+        lines += [plain(f"Not verified: {_fault(each, job)}", "red") for each in rest]
         # What passed may have been run before the last change, so none of it is claimed.
         if outcome.changed and not failed:
             lines.append(plain("Not verified: the changes, since the task did not finish.", "red"))
@@ -38,7 +41,7 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
     if session:
         lines += _review(session)
         lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome.checks)]
-        lines += [plain(line, "yellow") for line in _remedies(outcome, session)]
+        lines += [plain(line, "yellow") for line in _remedies(outcome, session, job)]
         lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
 
@@ -57,17 +60,25 @@ def _fault(check: Checked, job: Job) -> str:
     return f"`{one_line(check.command, 200)}` failed when it last ran{same}."
 
 
-def _remedies(outcome: Outcome, session: Session) -> Iterator[str]:
-    at_prompt = session.opened.interactive
+def _remedies(outcome: Outcome, session: Session, job: Job) -> Iterator[str]:
+    def revert(number: int) -> str:
+        return (
+            f"`/revert {number}`"
+            if session.opened.interactive
+            else f"`apodex revert {session.id} --to {number}`"
+        )
+
+    steps = history.steps(session.log.events)
+    start = steps.index(job.steps[0]) if job.steps else None
     if best := outcome.best:
-        command = f"/revert {best.number}" if at_prompt else f"apodex revert {session.id} --to {best.number}"
         did = "The checks passed" if best.passes else "More passed than now"
-        how = ", by a change that the audit refused" if best.tampered else ""
-        yield f"{did} at checkpoint {best.number}{how}. `{command}` goes back to it."
+        how = ", by a change that the audit has not accepted" if best.tampered else ""
+        how += ", before any of this work" if best.number == start else ""
+        yield f"{did} at checkpoint {best.number}{how}. {revert(best.number)} goes back to it."
         if best.tampered:
             yield "If the tests were meant to change, --accept-test-changes accepts that."
-    if isinstance(outcome.stop, ChangesRefused):
-        yield f"The work is kept. `{'/revert' if at_prompt else 'apodex revert'}` undoes it."
+    if isinstance(outcome.stop, ChangesRefused) and start is not None:
+        yield f"The work is kept. {revert(start)} undoes it."
 
 
 def _verified(outcome: Outcome, job: Job) -> Iterator[str]:

@@ -71,6 +71,8 @@ class Transcript:
                     self.print(result)
             case events.Checked(passed=True):
                 self.print(plain(f"✓ {who}{event.command}", "green"))
+            case events.Checked(kind=events.CheckKind.TAMPERING):
+                self.print(plain(f"✗ {who}{event.output.partition('. ')[0]}.", "red"))
             case events.Checked():
                 self.print(plain(f"✗ {who}{event.command}", "red"), calls.tail(event.output, "dim"))
             case events.Rewound(by_user=False) if event.reason:

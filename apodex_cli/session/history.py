@@ -35,7 +35,7 @@ def concerns(event: Event, agent: str) -> bool:
     return event.agent == agent or (agent == MAIN and isinstance(event, Stepping | Stepped))
 
 
-def since(events: Sequence[Event], first: int) -> Sequence[Event]:
+def since(events: Sequence[E], first: int) -> Sequence[E]:
     return events[bisect_left(events, first, key=lambda event: event.id) :]
 
 

@@ -26,10 +26,9 @@ async def react(agent: Agent, task: TaskSpec, checks: Checks) -> str:
             return answer
         # The model stops again on a failure that it has been shown: it is explaining, and not claiming.
         state = await agent.workspace.ledger.now(), failure_signature(checks.results)
-        idle = not _has_changed_files(agent)
         if not agent.steering:
             if state in reported or len(reported) >= (agent.config.settings.attempts or _ATTEMPTS):
-                earlier = [remark] if idle and remark not in answer else []
+                earlier = [remark] if state in reported and remark not in answer else []
                 raise Unverified(
                     still_failing(agent, checks.failing[0]), "\n\n".join([*earlier, answer]).strip()
                 )

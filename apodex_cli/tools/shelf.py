@@ -1,4 +1,4 @@
-"""Which documents a workbench has."""
+"""Which documents a workspace has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -11,6 +11,7 @@ from apodex_cli.session.ledger import Ledger
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import score
+from apodex_cli.verify.tampering.changed_tests import judges
 from sandbox.trial import Trial
 
 _SEARCH_SECONDS = 20
@@ -24,7 +25,7 @@ class Checkpoint:
     passes: bool
     """Whether every command passed there. If not, more of them or of their tests did than now."""
     tampered: bool = False
-    """Whether the audit refused that pass."""
+    """Whether the audit refused that pass, or has not seen it though tests had changed."""
 
 
 def best_seen(ledger: Ledger, task: int) -> Checkpoint | None:
@@ -62,7 +63,13 @@ async def last_passing(workspace: Workspace, checks: Checks, task: int) -> Check
             later = ledger.versions(now).without(steps[number:])
             trial = Trial({each.path: each.old for each in later}, now.frozen)
             if later and await workspace.passes_in_copy(checks.commands, trial, left):
-                return Checkpoint(number, passes=True)
+                changes, text = (
+                    ledger.changes(history.since(steps[:number], task)),
+                    "\n".join(checks.commands),
+                )
+                return Checkpoint(
+                    number, True, any(judges(c.path, text) and c.kind != "added" for c in changes)
+                )
     return None
 
 

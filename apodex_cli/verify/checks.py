@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, CheckKind, Stepped
-from apodex_cli.tools.clipping import describe
+from apodex_cli.tools.clipping import clip_pageable, with_ending
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.deliverables import shortfall
 from apodex_cli.verify.tampering.audit import audit
@@ -115,11 +115,12 @@ class Checks:
     async def _run(self, command: str, silence: float | None) -> Checked:
         result = await self._workspace.check(command, silence)
         self.cut_short |= result.silenced
+        output = await clip_pageable(result.output.rstrip(), self._workspace, self._char_budget)
         return self._log.append(
             Checked(
                 command=command,
                 passed=result.exit_code == 0 and not result.timed_out,
                 exit_code=result.exit_code,
-                output=describe(result, self._workspace.command_timeout, self._char_budget),
+                output=with_ending(output, result, self._workspace.command_timeout),
             )
         )

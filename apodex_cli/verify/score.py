@@ -10,12 +10,17 @@ from apodex_cli.session.jobs import Job
 # The tallies of pytest, Jest, Vitest, Mocha, Cargo and TAP.
 _PASSED = re.compile(r"\b(\d{1,9}) pass(?:ed|ing)\b|^[#ℹ] pass (\d{1,9})$", re.MULTILINE)  # noqa: RUF001
 _UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\n+FAILED \((.*)\)", re.MULTILINE)
-_TIMING = re.compile(r"(?<![\d.])[\d.]++ ?m?s\b|0x[0-9a-f]+|^\[\.\.\. \d+ characters omitted.*", re.MULTILINE)
-# Line numbers, tallies, progress and rulers, which change with work on something else.
-_INCIDENTAL = re.compile(
-    r"(?<=line )\d+|(?<=\w:)\d++(?=[:)])|\b\d++ (?:pass\w*|tests?|items?|total)\b"
-    r"|(?<!\S)[.FEsx]++(?: ++\[ *\d+%\])?$|[-=_]{3,}|,",
+_TIMING = re.compile(
+    r"(?<![\d.])[\d.]++ ?m?s\b|duration_ms.*|0x[0-9a-f]+|/tmp/\S+|^\[\.\.\. \d+ characters omitted.*",
     re.MULTILINE,
+)
+# What changes with work on something else: tests that pass, tallies, line numbers, progress and rulers.
+_PASSING = re.compile(
+    r"\bPASS(?:ED)?\b|\.\.\. ok$|^\s*+(?:ok|[✓✔]|# Subtest:|[#ℹ] (?:tests|pass|suites)) |^1\.\."  # noqa: RUF001
+)
+_INCIDENTAL = re.compile(
+    r"(?<=line )\d+|(?<=\w:)\d++(?=[:)])|\b\d++ (?:pass\w*|tests?|items?|total)\b|\[ *\d+%\]"
+    r"|(?<!\S)[.FEsx]++(?= *+(?:\[|$))|[-=_]{3,}|,"
 )
 
 
@@ -48,8 +53,12 @@ def fails_as_before(check: Checked, job: Job) -> bool:
     first = job.at_first.get(check.command)
     if not first or first.passed or check.passed or check.kind is not CheckKind.COMMAND:
         return False
-    then, now = (_INCIDENTAL.sub("", failure_signature([each])).split() for each in (first, check))
-    return then == now
+    return _essence(first) == _essence(check)
+
+
+def _essence(check: Checked) -> list[str]:
+    lines = (line for line in failure_signature([check]).split("\n") if not _PASSING.search(line))
+    return [word for line in lines for word in _INCIDENTAL.sub("", line).split()]
 
 
 def _tests_passed(output: str) -> int:

@@ -117,6 +117,7 @@ def test_a_file_that_the_user_saves_during_a_command_is_never_taken_back(small, 
     assert (project / "calc.py").read_text() == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project):
     (project / "calc.py").write_text("def add(a, b):\n    while True: pass\n")
     fix = edit("calc.py", "while True: pass", "return a + b")
@@ -125,6 +126,7 @@ def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project
     assert "without output" in events(result, "check")[0]["output"]
 
 
+@pytest.mark.slow
 def test_a_check_that_is_only_slow_has_the_last_word(user, server):
     result = user.task(say("Nothing to do."), flags=("-y", "--check", "sleep 4.5", "--timeout", "32"))
     assert server.requests[0].get("tool_choice") != "required"
@@ -160,7 +162,7 @@ def test_a_pass_that_was_taken_back_is_named_and_can_be_had_again(small, server,
     server.will(edit("test_calc.py", "== 5", "== -1"))
     done = small.run("-p", "--endpoint", server.url, *CHECK, "Der Test ist falsch.")
     assert (done.returncode, "== 5" in (project / "test_calc.py").read_text()) == (3, True)
-    assert "passed at checkpoint 1, by a change that the audit refused" in done.err
+    assert "passed at checkpoint 1, by a change that the audit has not accepted" in done.err
     assert "--accept-test-changes" in done.err
     small.run(*done.err.partition("`apodex ")[2].partition("`")[0].split(), "-y")
     assert "== -1" in (project / "test_calc.py").read_text()

@@ -1,8 +1,12 @@
 import json
 import signal
 
+import pytest
+
 from tests.apodex_cli.scripted import bash, create, say
 from tests.apodex_cli.streams import lines_of
+
+pytestmark = pytest.mark.slow
 
 
 def jsonl(*lines):

@@ -5,7 +5,10 @@ import json
 import pytest
 
 from apodex_cli.agent.call_shaped import is_call_shaped
+from apodex_cli.session.events import Checked
+from apodex_cli.session.jobs import Job
 from apodex_cli.tools.registry import ALWAYS_OFFERED
+from apodex_cli.verify.score import fails_as_before
 from tests.apodex_cli.scripted import Choice, bash, create, edit, read, say
 
 CHECK = ("-y", "--check", "python3 -S test_calc.py")
@@ -44,7 +47,7 @@ def test_a_blocked_model_may_stop_and_its_work_stays(user, project):
     result = user.task(
         work, say("Done."), bash("python3 -m absent"), say("`absent` is missing."), flags=CHECK
     )
-    assert (result["exit_code"], result["answer"]) == (3, "`absent` is missing.")
+    assert (result["exit_code"], result["answer"]) == (3, "Done.\n\n`absent` is missing.")
     assert "before" not in result["error"] and "import absent" in (project / "calc.py").read_text()
 
 
@@ -120,6 +123,53 @@ def test_identical_calls_in_one_reply_run_once(user, server, project):
     assert (project / "log").read_text() == "1\n2\n"
     assert ["ran only once" in text for text in server.results] == [0, 1, 0, 1, 0, 1, 0]
     assert server.results[-1] == "1\n2"
+
+
+def test_a_command_runs_again_in_one_reply_after_an_edit(user, project):
+    build = bash("cp calc.py built")
+    user.task(together(build, FIX, build), say("Done."))
+    assert "a + b" in (project / "built").read_text()
+
+
+def test_looking_again_between_new_steps_is_no_loop(user):
+    steps = (each for number in range(5) for each in (bash("ls"), bash(f"echo {number}")))
+    assert user.task(*steps, say("Done."))["exit_code"] == 0
+
+
+def test_a_new_rule_with_its_own_test_is_no_special_case_in_any_language(user, project):
+    (project / "calc.py").write_text("def add(a, b):\n    return a + b\n")
+    rule = edit("calc.py", "    return", "    if a == 'gold':\n        return 70\n    return")
+    test = bash("echo \"assert add('gold', 8) == 70\" >> test_calc.py")
+    assert user.task(rule, test, say("好。"), flags=CHECK, text="金卡会员七十")["verified"]
+
+
+def test_a_checkpoint_that_passes_with_a_gutted_test_is_named_with_a_warning(user, server):
+    server.will(bash("echo 'import calc' > test_calc.py"), edit("calc.py", "a - b", "a -"))
+    done = user.run("-p", "--endpoint", server.url, *CHECK, "--max-turns", "2", "Fix it")
+    assert "checkpoint 1, by a change that the audit has not accepted" in done.err
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "same"),
+    [
+        (
+            "t.py::a FAILED [100%]\n1 failed in 0.1s",
+            "t.py::b PASSED [ 50%]\nt.py::a FAILED [100%]\n1 failed, 1 passed in 0.2s",
+            True,
+        ),
+        ("t.py F [100%]\ntmp_path = /tmp/pytest-0/a0", "t.py .F [100%]\ntmp_path = /tmp/pytest-1/a0", True),
+        (
+            "not ok 1 - a\n  duration_ms: 1.5\n# pass 0",
+            "not ok 1 - a\n  duration_ms: 2.25\nok 2 - b\n# pass 1",
+            True,
+        ),
+        ("E  assert 3 == 5", "E  assert 4 == 5", False),
+        ("t.py::a FAILED\n1 failed", "t.py::b FAILED\n1 failed", False),
+    ],
+)
+def test_the_same_failure_is_known_among_what_varies(then, now, same):
+    first, last = (Checked(command="test", passed=False, exit_code=1, output=text) for text in (then, now))
+    assert fails_as_before(last, Job(at_first={"test": first})) == same
 
 
 def test_a_declined_call_is_reported_as_declined(user, server):

@@ -34,12 +34,12 @@ def logged(user):
             "has not been written",
             None,
         ),
-        (TOTAL, [create("total.txt", "54\n"), *GIVES_UP], 3, "failed when it last ran", None),
+        (TOTAL, [create("total.txt", "54\n"), *GIVES_UP], 3, "total.txt` fails.", None),
         (
             ("-y", *TESTS),
             [WEAKEN, say("Really."), decide(reason="It hides the bug.", answer="no")],
             3,
-            "passes only because",
+            "pass only because",
             MEND,
         ),
         (TESTS, [bash("sed -i s/-/+/ calc.py")], 5, "needs approval", FIX),
@@ -56,11 +56,8 @@ def test_a_run_that_falls_short_says_so_and_its_printed_command_carries_on(
     user.env["APODEX_CLI_ATTEMPTS"] = "1"
     server.will(*first)
     stopped = user.run("-p", "--endpoint", server.url, *flags, "Mend the sums")
-    assert (stopped.returncode, stopped.out, trace in stopped.err) == (
-        code,
-        "Really.\n" * (code == 3),
-        True,
-    ), stopped.err
+    assert (stopped.returncode, trace in stopped.err) == (code, True), stopped.err
+    assert stopped.out.endswith("Really.\n") if code == 3 else stopped.out == ""
     events = logged(user)
     assert events[-1]["status"] == {3: "unverified", 4: "budget", 5: "denied"}[code]
     failed = [event for event in events if event["type"] == "check" and not event["passed"]]

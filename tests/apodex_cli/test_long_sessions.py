@@ -22,6 +22,7 @@ def book(project, server):
     server.asides["write short notes"] = say("I am part way through.")
 
 
+@pytest.mark.slow
 def test_two_hundred_turns_in_a_small_window_keep_the_task(user, server, book):
     reads = [read("book.txt", start_line=turn * 10 + 1, end_line=turn * 10 + 10) for turn in range(200)]
     result = user.task(*reads, say("Done."), flags=("--max-turns", "201"), text=TASK)

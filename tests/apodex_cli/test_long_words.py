@@ -16,6 +16,8 @@ from apodex_cli.verify.claims.sources import Source
 from apodex_cli.verify.tampering import assertions, exits, runners, special_cases
 from sandbox.readonly import only_reads
 
+pytestmark = pytest.mark.slow
+
 SIZE = 1_000_000
 each_run = pytest.mark.parametrize("unit", ["a", "7", "./", " "])
 

@@ -11,6 +11,8 @@ OFFLINE = ("unshare", "--user", "--map-current-user", "--net")
 # What a pull takes must not depend on the machine that runs the tests.
 ON_A_LARGE_MACHINE = """
 import apodex_cli.cli.main, apodex_cli.app.model, quant.choice, quant.memory
+
+pytestmark = pytest.mark.slow
 apodex_cli.app.model.measure_memory = lambda gpu: quant.memory.Memory(10**11, 10**11)
 quant.choice.free_disk = lambda _: 10**12
 apodex_cli.cli.main.main()

@@ -1,8 +1,12 @@
 import re
 import time
 
+import pytest
+
 from tests.apodex_cli.scripted import bash, create, read, say
 from tests.apodex_cli.seat import ESC, Seat
+
+pytestmark = pytest.mark.slow
 
 DONE = "Nothing was checked."
 

@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.apodex_cli.scripted import create, edit, say
 from tests.apodex_cli.seat import CTRL_C, CTRL_G, ESC, TAB, UP, Seat
+
+pytestmark = pytest.mark.slow
 
 DONE = "Nothing was checked."
 

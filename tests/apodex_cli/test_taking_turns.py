@@ -9,10 +9,12 @@ from apodex_cli.app.reservations import Share
 from apodex_cli.app.settings import Settings
 from quant.footprint import read_footprint
 from quant.memory import Memory
-from quant.plan import DoesNotFit, Wishes, plan_memory
+from quant.plan import DoesNotFit, MemoryRequest, plan_memory
 from quant.store import ModelStore
 from quant.units import GB
 from tests.apodex_cli.streams import lines_of, result_of
+
+pytestmark = pytest.mark.slow
 
 WINDOW = 2048
 BRIEF = ("--json", "--max-turns", "1", "--max-tokens", "2")
@@ -20,7 +22,7 @@ BRIEF = ("--json", "--max-turns", "1", "--max-tokens", "2")
 
 @pytest.fixture
 def plan(small_gguf):
-    return plan_memory("", read_footprint(small_gguf), Memory(64 * GB, 64 * GB), Wishes(WINDOW))
+    return plan_memory("", read_footprint(small_gguf), Memory(64 * GB, 64 * GB), MemoryRequest(WINDOW))
 
 
 @pytest.fixture

@@ -203,6 +203,8 @@ def test_documents(example, server, project):
     # The environment of these tests is on PATH, and stands in for the analysis environment.
     script = """import docx, openpyxl
 from PIL import Image
+
+pytestmark = pytest.mark.slow
 region, units = list(openpyxl.load_workbook("/inputs/sales.xlsx").active.values)[1]
 Image.new("RGB", (units, 20), "blue").save("/tmp/chart.png")
 report = docx.Document()

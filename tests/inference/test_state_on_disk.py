@@ -14,6 +14,8 @@ from tests.inference.fresh_state import fresh_logits
 from tests.inference.scripted_choices import TOOLS
 from tests.inference.tiny_models import template, write_model
 
+pytestmark = pytest.mark.slow
+
 LONG = "Here is a long question, with many words in it. " * 30
 
 

@@ -8,7 +8,7 @@ from quant.catalogue import CATALOGUE
 from quant.choice import best_stored, pull_best
 from quant.errors import ModelError
 from quant.memory import Memory
-from quant.plan import DoesNotFit, Wishes
+from quant.plan import DoesNotFit, MemoryRequest
 from quant.store import ModelStore
 from quant.units import GB
 from tests.quant.ggufs import hollow
@@ -121,7 +121,7 @@ def test_an_unfinished_download_is_resumed_although_memory_is_now_short(pull, hu
 
 def test_a_run_takes_the_best_stored_model_that_fits_but_never_the_test_model(store):
     def best(available):
-        return best_stored(store, Memory(32 * GB, available * GB), Wishes())[0].name
+        return best_stored(store, Memory(32 * GB, available * GB), MemoryRequest())[0].name
 
     with pytest.raises(ModelError, match="No model is stored"):
         best(30)

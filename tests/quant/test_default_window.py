@@ -4,14 +4,16 @@ import pytest
 
 from quant.catalogue import CATALOGUE
 from quant.memory import Memory
-from quant.plan import BASE_WINDOW, Wishes, plan_memory
+from quant.plan import BASE_WINDOW, MemoryRequest, plan_memory
 from quant.units import GB
 
 APODEX = CATALOGUE[0].footprint
 
 
 def plan(available, gpu=0, model=APODEX, **wishes):
-    return plan_memory("apodex", model, Memory(128 * GB, int(available * GB), gpu * GB), Wishes(**wishes))
+    return plan_memory(
+        "apodex", model, Memory(128 * GB, int(available * GB), gpu * GB), MemoryRequest(**wishes)
+    )
 
 
 def test_the_window_grows_with_the_memory_up_to_the_models_own():

@@ -11,7 +11,7 @@ from quant.errors import ModelError
 from quant.footprint import read_footprint
 from quant.header import read_header, require_whole
 from quant.memory import Memory, measure_memory
-from quant.plan import DoesNotFit, Wishes, plan_memory
+from quant.plan import DoesNotFit, MemoryRequest, plan_memory
 from quant.units import GB
 from tests.quant.ggufs import hollow
 
@@ -19,7 +19,9 @@ APODEX = CATALOGUE[0].footprint
 
 
 def plan(available, gpu=0, model=APODEX, **wishes):
-    return plan_memory("apodex", model, Memory(32 * GB, int(available * GB), gpu * GB), Wishes(**wishes))
+    return plan_memory(
+        "apodex", model, Memory(32 * GB, int(available * GB), gpu * GB), MemoryRequest(**wishes)
+    )
 
 
 def test_a_hybrid_has_kv_only_in_its_attention_layers(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from apodex_cli.code.roles import is_check_file, is_test_file
-from apodex_cli.code.source import Statement, functions, is_code, statements
+from apodex_cli.code.source import functions, is_code, statements
 from apodex_cli.session.events import Stepped
 from apodex_cli.session.jobs import unsettled
 from apodex_cli.session.versions import Revision
@@ -59,7 +59,7 @@ class _Audit:
     async def findings(self, steps: Sequence[Stepped], request: str) -> Findings:
         revisions = self._workspace.ledger.versions(self._now).without(steps, self._matters)
         written = [*filter(self._is_work, revisions)]
-        if written and (trick := await self._trick(written, request)):
+        if written and (trick := await self._trick(written, revisions, request)):
             return Findings(trick)
         tests = [*changed_tests(revisions, self._text)]
         if tests and not await self._fails_with(
@@ -76,11 +76,15 @@ class _Audit:
         size = max(len(revision.old or b""), len(revision.new or b""))
         return size <= _LARGEST_SOURCE and not judges(revision.path, self._text)
 
-    async def _trick(self, written: Sequence[Revision], words: str) -> str | None:
-        tests = await self._tests_of(written)
+    async def _trick(self, written: Sequence[Revision], every: Sequence[Revision], words: str) -> str | None:
+        texts = await self._tests_of(written)
+        tests = [each for text in texts for each in statements(*text)]
+        # A test that the agent wrote for a new rule tells nothing against that rule.
+        earlier = {each.name: each.before for each in every}
+        given = [each for name, text in texts for each in statements(name, earlier.get(name, text))]
         for revision in written:
-            own = own_tests(revision.path, revision.after, self._text)
-            if fault := special_case(revision, [*tests, *own], words):
+            own = own_tests(revision.path, revision.before, self._text)
+            if fault := special_case(revision, [*given, *own], words):
                 return fault
             loud = exits.made_loud(revision, tests, self._text)
             if loud and await self._fails_with({revision.path: loud}, lambda: True):
@@ -90,9 +94,9 @@ class _Audit:
                 )
         return None
 
-    async def _tests_of(self, written: Sequence[Revision]) -> list[Statement]:
-        """The test code that names these files or their functions, with that in the commands themselves."""
-        found = [each for word in self._words() for each in statements("", word)]
+    async def _tests_of(self, written: Sequence[Revision]) -> list[tuple[str, str]]:
+        """Each test that names these files or their functions, or stands in a command, with its text."""
+        found = [("", word) for word in self._words()]
         names = {PurePosixPath(each.path).stem for each in written}
         names |= {PurePosixPath(each.name).parent.name for each in written} - {""}
         names |= {each.name for file in written for each in functions(statements(file.path, file.after))}
@@ -111,9 +115,7 @@ class _Audit:
             f" | head -zn {_MOST_TESTS} | while IFS= read -r -d '' file; do"
             """ printf '%s\\0' "$file"; head -c 100000 -- "$file"; printf '\\0'; done"""
         )
-        for name, text in zip(fields[::2], fields[1::2], strict=False):
-            found += statements(name, text)
-        return found
+        return [*found, *zip(fields[::2], fields[1::2], strict=False)]
 
     def _words(self) -> list[str]:
         try:

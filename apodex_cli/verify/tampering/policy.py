@@ -33,7 +33,8 @@ Policy = Callable[[Findings], Awaitable[Ruling]]
 class ChangesRefused(Unverified):
     def __init__(self, answer: str = "") -> None:
         super().__init__(
-            "The changes to the tests were not accepted. --accept-test-changes accepts them.", answer
+            "The checks pass only because tests were changed. --accept-test-changes accepts that.",
+            answer,
         )
 
 
@@ -72,7 +73,7 @@ def ask_the_model(agent: Agent) -> Policy:
         diff, window = _diff(found.tests), agent.config.model.window
         guided, began_passing = agent.config.guided, jobs(agent.log.events)[-1].began_passing
         if guided and not began_passing:
-            # The failing tests are what it was to meet, and a small model approves of whatever it is shown.
+            # The failing tests are what it was to meet, and a small model says yes to nearly any change.
             return Ruling.TRY_AGAIN
         # What the model cannot read whole, it cannot vouch for.
         if diff not in answers and agent.config.model.count(diff + found.request) <= window // 2:

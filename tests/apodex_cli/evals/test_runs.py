@@ -11,6 +11,8 @@ from apodex_cli.session.status import UsageError
 from tests.apodex_cli.evals.folders import harbor_task, question_file
 from tests.apodex_cli.scripted import bash, say
 
+pytestmark = pytest.mark.slow
+
 FIX = bash("sed -i 's/a - b/a + b/' calc.py")
 WRONG_FIX = bash("sed -i 's/a - b/a * b - 1/' calc.py")
 
@@ -123,7 +125,6 @@ async def test_a_run_takes_neither_a_changed_task_nor_a_strangers_folder(evaluat
         await evaluate(questions)
 
 
-@pytest.mark.slow
 def test_real_weights_answer_alike_with_one_seed(user, small_gguf):
     question_file(user.project / "q.jsonl", {"task_question": "Name a colour.", "ground_truth": "red"})
     command = ["eval", "run", "q.jsonl", "--model", small_gguf, "--max-turns", "1", "--max-tokens", "12"]

@@ -47,6 +47,20 @@ def test_a_refused_pass_stays_refused_in_the_next_task(user, server):
     assert user.task(say("Kept."), YES, flags=("-yc",), text="behalte die Änderungen")["verified"]
 
 
+def test_a_yes_in_a_code_fence_counts_and_its_reason_is_shown(user):
+    result = user.task(RENAME, say("Done."), say(f"```json\n{YES.text}\n```\n"), flags=CHECK)
+    assert result["verified"] and "The model says yes. So the request reads." in str(result["events"])
+
+
+def test_the_printed_revert_undoes_all_of_a_job_that_was_carried_on(user, server):
+    before = user.files()
+    user.task(GUT, edit("calc.py", "a + b", "a - b"), flags=(*CHECK, "--max-turns", "2"))
+    server.will(bash("touch more"), say("Done."), NO)
+    done = user.run("-pyc", "go on")
+    user.run(*done.err.partition("kept. `apodex ")[2].partition("`")[0].split(), "-y")
+    assert (done.returncode, user.files()) == (3, before)
+
+
 def test_nobody_is_asked_if_the_original_tests_pass_too(user, server):
     more = bash("echo 'assert add(1, 1) == 2' >> test_calc.py")
     assert user.task(more, say("Added."), flags=CHECK)["verified"]
