@@ -1,6 +1,7 @@
 """A model's choices, scripted, behind a loopback server that speaks the OpenAI protocol."""
 
 import json
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -72,6 +73,11 @@ class ScriptedServer(ThreadingHTTPServer):
     @property
     def results(self):
         return [message["content"] for message in self.messages if message["role"] == "tool"]
+
+    def handle_error(self, request, address):
+        """A task that is stopped hangs up in the middle of a reply."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, address)
 
     def close(self):
         self.closing.set()
