@@ -1,4 +1,4 @@
-"""The one error that checkpoints raise."""
+"""The errors that checkpoints raise."""
 
 import errno
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class CheckpointError(Exception):
     """Says in one line what happened and what to do next."""
+
+
+class NotStored(CheckpointError):
+    """An object is missing from the store, or damaged."""
 
 
 def explain(doing: str, error: OSError) -> CheckpointError:

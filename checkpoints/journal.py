@@ -3,12 +3,14 @@
 import json
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from checkpoints.durable import write_atomically
 from checkpoints.entries import Edit, TreeEntry, is_folder, parents
 from checkpoints.errors import CheckpointError, explain
 from checkpoints.index import Index
+from checkpoints.mtimes import choose_mtimes
 from checkpoints.plan import RevertPlan
 from checkpoints.repository import Repository
 from checkpoints.roots import Roots
@@ -35,24 +37,17 @@ class Journal:
             {hosts[path]: edit for path, edit in writes.items()},
             {hosts[path]: hosts[name] for path, name in plan.set_aside.items()},
             f".apodex-draft-{os.urandom(8).hex()}",
+            {hosts[path]: mtime for path, mtime in choose_mtimes(plan.writes, roots, now).items()},
         )
         write_atomically(self._file, json.dumps(intent).encode())
         changed = self._carry_out(intent)
         return tuple(sorted(path for path in plan.writes if hosts[path] in changed))
 
     def finish_interrupted(self) -> None:
-        if not self._file.exists():
-            return
-        try:
-            writes, set_aside, draft = json.loads(self._file.read_bytes())
-            edits = {
-                path: Edit(*(side and TreeEntry(*side) for side in edit)) for path, edit in writes.items()
-            }
-        except (ValueError, TypeError) as error:
-            raise CheckpointError(
-                f"The record of an unfinished revert is damaged. Delete {self._file} and revert again."
-            ) from error
-        self._carry_out(Intent(edits, set_aside, draft))
+        if intent := _load(self._file):
+            self._carry_out(intent)
+        # Without a damaged journal, the revert counts as partial, and the next one plans the rest.
+        self._file.unlink(missing_ok=True)
 
     def _carry_out(self, intent: Intent) -> set[str]:
         try:
@@ -68,3 +63,24 @@ class Journal:
             path, error = writer.failures[0]
             raise explain(f"revert {path!r}", OSError(error.errno, error.strerror))
         return writer.changed
+
+
+def relocate_journal(store: Path, relocate: Callable[[str], str]) -> None:
+    """Points a revert that is still to be finished at its renamed workspace."""
+    if intent := _load(store / "journal"):
+        moved = Intent(
+            {relocate(path): edit for path, edit in intent.writes.items()},
+            {relocate(path): relocate(name) for path, name in intent.set_aside.items()},
+            intent.draft,
+            {relocate(path): mtime for path, mtime in intent.mtimes.items()},
+        )
+        write_atomically(store / "journal", json.dumps(moved).encode())
+
+
+def _load(file: Path) -> Intent | None:
+    try:
+        writes, set_aside, draft, *mtimes = json.loads(file.read_bytes())
+        edits = {path: Edit(*(side and TreeEntry(*side) for side in edit)) for path, edit in writes.items()}
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
+        return None
+    return Intent(edits, set_aside, draft, dict(*mtimes))

@@ -1,4 +1,4 @@
-"""The store's lock. Whoever takes it first clears up after a holder that was killed."""
+"""The store's lock. Whoever takes it first repairs damage, and clears up after a holder that was killed."""
 
 import asyncio
 import fcntl
@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import IO
 
 from checkpoints.errors import explained
+from checkpoints.integrity import Inventory
 from checkpoints.journal import Journal
-from checkpoints.repository import Repository
+from checkpoints.repository import Repository, create_store
 
 _POLL_SECONDS = 0.02
 _SCRATCH_SECONDS = 3600
 _LITTER = (
-    *("index.draft-*", "journal.draft-*", "git/fast_import_crash_*", "git/merge-*"),
-    *("git/refs/sessions/*.lock", "git/objects/tmp_objdir-*"),
+    *("index.draft-*", "journal.draft-*", "inventory.draft-*", "git/shallow.draft-*"),
+    *("git/fast_import_crash_*", "git/merge-*"),
+    *("git/refs/sessions/*.lock", "git/refs/sessions/*.draft-*", "git/objects/tmp_objdir-*"),
     *("git/objects/pack/tmp_*", "git/objects/pack/.tmp-*", "git/objects/pack/*.keep"),
 )
 
@@ -26,6 +28,8 @@ _LITTER = (
 async def locked(repository: Repository) -> AsyncIterator[None]:
     store = repository.git.repository.parent
     with explained("lock the workspace"):
+        # The user may have moved a broken store away while the session is open.
+        create_store(store)
         file = (store / "lock").open("ab")
     with file:
         with explained("lock the workspace"):
@@ -35,8 +39,13 @@ async def locked(repository: Repository) -> AsyncIterator[None]:
         try:
             with explained("clear up after an interrupted run"):
                 _clear_litter(store)
+                inventory = Inventory(repository)
+                inventory.verify()
                 Journal(store / "journal", repository).finish_interrupted()
-            yield
+            try:
+                yield
+            finally:
+                inventory.save()
         finally:
             repository.git.lock = ()
 
@@ -51,9 +60,6 @@ def _try_lock(file: IO[bytes]) -> bool:
 
 def _clear_litter(store: Path) -> None:
     litter = [path for pattern in _LITTER for path in store.glob(pattern)]
-    litter += (
-        pack for pack in store.glob("git/objects/pack/*.pack") if not pack.with_suffix(".idx").exists()
-    )
     # These are made without the lock, so a young one may be in use.
     for scratch in store.glob("scratch-*"):
         with suppress(FileNotFoundError):

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from checkpoints.entries import Edit, TreeEntry
+from checkpoints.errors import NotStored
 from checkpoints.repository import Repository
 
 
@@ -40,9 +41,12 @@ def apply_edit(
 def _merge_lines(repository: Repository, blobs: tuple[str, str, str], insist: bool) -> str:
     with tempfile.TemporaryDirectory(dir=repository.git.repository, prefix="merge-") as scratch:
         files = [Path(scratch, blob) for blob in blobs]
-        with repository.reading() as read:
-            for file in files:
-                file.write_bytes(read(file.name))
+        try:
+            with repository.reading() as read:
+                for file in files:
+                    file.write_bytes(read(file.name))
+        except NotStored:
+            raise Conflict from None
         favour = ["--theirs"] if insist else []
         result = repository.git.attempt("merge-file", "--stdout", *favour, *map(str, files))
     # Binary files end here too: git refuses to merge them.

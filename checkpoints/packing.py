@@ -43,7 +43,19 @@ class Packer:
     async def prune(self) -> None:
         """Removes the objects that no session holds, if that is owed."""
         if self._unpruned.exists():
-            # Loose ones go first: that needs no room, and makes some for the new pack.
-            await self._git.work("prune", "--expire=now")
-            await self._git.work(*_REPACK, "-a")
+            try:
+                # Loose ones go first: that needs no room, and makes some for the new pack.
+                await self._git.work("prune", "--expire=now")
+                await self._git.work(*_REPACK, "-a")
+            except CheckpointError:
+                self._prune_around_holes()
             self._unpruned.unlink()
+
+    def _prune_around_holes(self) -> None:
+        """`prune` and `repack` refuse a history that has lost an object."""
+        objects = self._git.repository / "objects"
+        held = self._git.run("rev-list", "--objects", "--all", "--missing=allow-any")
+        name = self._git.run("pack-objects", "-q", f"{objects}/pack/pack", stdin=held)
+        for file in (*objects.glob("pack/*.idx"), *objects.glob("pack/*.pack"), *objects.glob("??/*")):
+            if file.stem != f"pack-{name.decode().strip()}":
+                file.unlink()

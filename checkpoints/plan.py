@@ -15,14 +15,14 @@ from checkpoints.repository import Repository
 from checkpoints.roots import Roots
 from checkpoints.steps import Step
 
-Action = Literal["restore", "delete", "merge", "conflict", "uncaptured"]
+Action = Literal["restore", "delete", "merge", "conflict", "uncaptured", "lost"]
 
 
 @dataclass(frozen=True)
 class RevertEntry:
     path: str
     action: Action
-    """A "conflict" or something "uncaptured" is left as it is."""
+    """A "conflict", something "uncaptured", or a file whose old contents are "lost" is left as it is."""
     certain: bool
     """False when it changed during a shell command, so the change might be the user's."""
 
@@ -47,6 +47,14 @@ class Planner:
         self._steps = tuple(steps)
         self._keep = frozenset(roots.canonical(posixpath.normpath(path)) for path in keep)
         self._histories = histories(repository, roots, steps)
+        self._lost = repository.missing(
+            {
+                old.blob
+                for history in self._histories.values()
+                for old, _ in history.edits
+                if old and old.kind in ("file", "link")
+            }
+        )
         self._targets: dict[str, TreeEntry | None] = {}
         self._actions: dict[str, Action] = {}
         self._set_aside: dict[str, str] = {}
@@ -80,6 +88,9 @@ class Planner:
                 gone = target is None and is_uncaptured(new)
                 target = old if gone else apply_edit(self._repository, target, Edit(new, old), insist=False)
             if target == current:
+                return
+            if target and target.blob in self._lost and not is_folder(target):
+                self._actions[path] = "lost"
                 return
             if target:
                 self._make_parents(path)
@@ -137,7 +148,7 @@ class Planner:
             path: RevertEntry(path, action, self._histories[path].certain)
             for path, action in self._actions.items()
             if path in self._set_aside
-            or action == "conflict"
+            or action in ("conflict", "lost")
             or not (path in holders and path in writes and only_makes_or_removes_folder(writes[path]))
         }
         for path, name in self._set_aside.items():

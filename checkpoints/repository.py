@@ -1,5 +1,6 @@
 """The private bare repository. Git sees only the bytes that it is handed, never the user's folders."""
 
+import hashlib
 import os
 import re
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 from checkpoints.command import GitCommand
 from checkpoints.durable import write_atomically
 from checkpoints.entries import Edit, TreeEntry, TreeItem, from_tree, to_tree
-from checkpoints.errors import CheckpointError
+from checkpoints.errors import CheckpointError, NotStored
 from checkpoints.importer import Commit
 
 FORMAT = "1"
@@ -67,17 +68,27 @@ class Repository:
         return self._differences[before, after]
 
     def holds(self, blobs: Collection[str]) -> bool:
-        names = "".join(f"{blob}\n" for blob in blobs).encode()
-        return b" missing\n" not in self.git.run("cat-file", "--batch-check", stdin=names)
+        return not self.missing(blobs)
+
+    def missing(self, objects: Collection[str]) -> set[str]:
+        if not objects:
+            return set()
+        names = "".join(f"{name}\n" for name in objects if re.fullmatch("[0-9a-f]{40}", name)).encode()
+        found = self.git.run("cat-file", "--batch-check=%(objectname)", stdin=names)
+        return set(objects).difference(found.decode().splitlines())
 
     @contextmanager
-    def scratch(self) -> Iterator["Repository"]:
-        """Reads this repository and writes elsewhere, so it needs no lock and leaves nothing behind."""
+    def scratch(self, *, shared: bool = True) -> Iterator["Repository"]:
+        """Reads this repository and writes elsewhere, so it needs no lock and leaves nothing behind.
+
+        Unless it is `shared`, it starts empty.
+        """
         with tempfile.TemporaryDirectory(dir=self.git.repository.parent, prefix="scratch-") as name:
             folder = Path(name)
             (folder / "refs").mkdir()
             (folder / "objects/info").mkdir(parents=True)
-            (folder / "objects/info/alternates").write_text("../../git/objects\n")
+            if shared:
+                (folder / "objects/info/alternates").write_text("../../git/objects\n")
             (folder / "HEAD").write_text("ref: refs/heads/unused\n")
             (folder / "config").write_text(f"{_CONFIG}\tfsync = none\n")
             yield Repository(GitCommand(self.git.program, folder))
@@ -86,24 +97,37 @@ class Repository:
         result = self.git.attempt("cat-file", "blob", f"{commit}:{to_tree(path, TreeEntry('link')).name}")
         return None if result.returncode else os.fsdecode(result.stdout)
 
-    def store(self, content: bytes) -> str:
-        return self.git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content).decode().strip()
+    def store(self, content: bytes, kind: str = "blob") -> str:
+        name = self.git.run("hash-object", "-w", "-t", kind, "--no-filters", "--stdin", stdin=content)
+        return name.decode().strip()
 
     @contextmanager
     def reading(self) -> Iterator[Callable[[str], bytes]]:
         """A function from a blob's id to its bytes."""
+        with self.reading_objects() as read:
+            yield lambda blob: read(blob)[1]
+
+    @contextmanager
+    def reading_objects(self) -> Iterator[Callable[[str], tuple[bytes, bytes]]]:
+        """A function from an object's id to its header and its bytes. Git does not check their hash."""
         with self.git.talk("cat-file", "--batch") as pipes:
 
-            def read(blob: str) -> bytes:
-                pipes.input.write(f"{blob}\n".encode())
+            def read(name: str) -> tuple[bytes, bytes]:
+                pipes.input.write(f"{name}\n".encode())
                 pipes.input.flush()
-                header = pipes.output.readline().split()
-                if len(header) != 3:
-                    raise self.git.failure(f"cannot read blob {blob}".encode())
-                content = pipes.output.read(int(header[2]))
-                if pipes.output.read(1) != b"\n":
+                if not (fields := pipes.output.readline().split()):
                     raise EOFError
-                return content
+                if len(fields) == 3:
+                    header, content = b"%s %s\0" % (fields[1], fields[2]), pipes.output.read(int(fields[2]))
+                    if pipes.output.read(1) != b"\n":
+                        raise EOFError
+                    digest = hashlib.sha1(header, usedforsecurity=False)
+                    digest.update(content)
+                    if digest.hexdigest() == name:
+                        return header, content
+                raise NotStored(
+                    f"The checkpoints have lost the contents of a file ({name[:8]}). Choose a later step."
+                )
 
             yield read
 

@@ -1,4 +1,4 @@
-"""Measures a store and drops sessions from it. Neither needs a session or the workspace."""
+"""Measures a store, mends it and drops sessions from it. None of that needs a session or the workspace."""
 
 import os
 import shutil
@@ -44,6 +44,23 @@ async def drop_sessions(folder: Path, sessions: Collection[str]) -> None:
                 for ref in refs:
                     remove_durably(git.repository / ref)
             await packer.prune()
+
+
+async def mend_store(folder: Path) -> None:
+    """Repairs any damage, and finishes a revert that was killed. Takes the store's lock."""
+    if (folder / "format").exists():
+        async with locked(Repository(GitCommand(_remembered_git(folder), folder.resolve() / "git"))):
+            pass
+
+
+def missing_checkpoints(folder: Path, checkpoints: Collection[str]) -> set[str]:
+    if not (folder / "format").exists():
+        return set(checkpoints)
+    return Repository(GitCommand(_remembered_git(folder), folder.resolve() / "git")).missing(checkpoints)
+
+
+def has_checkpoints(folder: Path, session: str) -> bool:
+    return (folder / "git" / session_ref(session)).exists()
 
 
 def remember_git(folder: Path, program: Path) -> None:

@@ -7,8 +7,11 @@ leaves alone whatever the user has changed since.
 import errno
 import os
 import stat
+import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +28,8 @@ class Intent(NamedTuple):
     writes: Mapping[str, Edit]
     set_aside: Mapping[str, str]
     draft: str
+    mtimes: Mapping[str, int]
+    """In nanoseconds. One that is not positive counts back from the moment of writing."""
 
 
 class Writer:
@@ -40,8 +45,13 @@ class Writer:
         self._each(self._unlock, [(path, edit) for path, edit in downward if is_folder(edit.old)])
         self._each(self._move_aside, [item for item in downward if item[0] in self._intent.set_aside])
         self._each(self._remove, [(path, edit) for path, edit in upward if _must_remove(edit)])
-        self._each(self._create, [(path, edit) for path, edit in downward if edit.new])
-        self._each(self._set_mode, [(path, edit) for path, edit in upward if is_folder(edit.new or edit.old)])
+        try:
+            self._each(self._create, [(path, edit) for path, edit in downward if edit.new])
+        finally:
+            # A folder that kept a passing mode would look like the user's change to the next try.
+            self._each(self._set_mode, [item for item in upward if is_folder(item[1].new or item[1].old)])
+            dated = [item for item in downward if item[0] in self._intent.mtimes]
+            self._each(partial(self._set_mtime, time.time_ns()), dated)
 
     def _each(self, act: Callable[[int, Path, Edit], bool], writes: list[tuple[str, Edit]]) -> None:
         for path, edit in writes:
@@ -87,7 +97,7 @@ class Writer:
         draft = self._intent.draft
         try:
             _discard(folder, draft)
-            self._write_draft(folder, edit.new, _status(folder, path.name) or os.fstat(folder))
+            self._write_draft(folder, path.name, edit.new)
             if _observe(folder, path.name) != (None if _must_remove(edit) else edit.old):
                 return False
             os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
@@ -95,8 +105,9 @@ class Writer:
         finally:
             _discard(folder, draft)
 
-    def _write_draft(self, folder: int, entry: TreeEntry, owner: os.stat_result) -> None:
+    def _write_draft(self, folder: int, name: str, entry: TreeEntry) -> None:
         draft, content = self._intent.draft, self._read(entry.blob)
+        owner = _status(folder, name) or os.fstat(folder)
         if entry.kind == "link":
             os.symlink(content, draft, dir_fd=folder)
             _give_back(folder, draft, owner)
@@ -105,7 +116,18 @@ class Writer:
             stream.write(content)
             stream.flush()
             _give_back(folder, draft, owner)
+            if stat.S_ISREG(owner.st_mode):
+                _copy_xattrs(folder, name, stream.fileno())
             os.fchmod(stream.fileno(), entry.mode)
+
+    def _set_mtime(self, now: int, folder: int, path: Path, edit: Edit) -> bool:
+        if str(path) in self.changed or _observe(folder, path.name) == edit.new:
+            mtime = self._intent.mtimes[str(path)]
+            times = (now, mtime if mtime > 0 else now + mtime)
+            # Some file systems let nobody set a time, and the contents are back all the same.
+            with suppress(OSError):
+                os.utime(path.name, ns=times, dir_fd=folder, follow_symlinks=False)
+        return False
 
     def _set_mode(self, folder: int, path: Path, edit: Edit) -> bool:
         wanted, found = edit.new or edit.old, _observe(folder, path.name)
@@ -171,6 +193,28 @@ def _give_back(folder: int, name: str, owner: os.stat_result) -> None:
     """Keeps a revert by root from taking over a user's files. Others may lack the right, and need none."""
     with suppress(OSError):
         os.chown(name, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
+
+
+def _copy_xattrs(folder: int, name: str, target: int) -> None:
+    """Extended attributes, ACLs among them. Capabilities were granted to other contents, and stay behind."""
+    if sys.platform == "linux":
+        source = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            with _unless_refused():
+                for attribute in set(os.listxattr(source)) - {"security.capability"}:
+                    with _unless_refused():
+                        os.setxattr(target, attribute, os.getxattr(source, attribute))
+        finally:
+            os.close(source)
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOTSUP, errno.EPERM, errno.EACCES, errno.ENODATA, errno.EINVAL):
+            raise
 
 
 def _discard(folder: int, name: str) -> None:

@@ -53,7 +53,9 @@ cat >"$draft" || exit 1
 [[ $(stat -c %s -- "$draft") == "$size" ]] || exit 1
 sync -- "$draft" || exit 1
 if [[ -e $path ]]; then
-    chmod --reference="$path" -- "$draft" || exit 1
+    # "all" takes the owner, ACL and extended attributes too, and passes over those that may not be set.
+    cp --attributes-only --preserve=all --no-preserve=timestamps,links -- "$path" "$draft" ||
+        chmod --reference="$path" -- "$draft" || exit 1
 else
     chmod '=rw' -- "$draft" || exit 1
 fi

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from checkpoints.errors import CheckpointError
 from checkpoints.retention import drop_sessions, store_size
 from tests.checkpoints.project import Project, git, lines
 from tests.checkpoints.test_store import python
@@ -79,15 +78,14 @@ async def test_a_previewed_merge_survives_a_pruning(project):
     assert project.read("a") == lines(n20="user")
 
 
-async def test_a_dropped_session_that_still_runs_reverts_nothing_and_goes_on(project):
+async def test_a_dropped_session_that_still_runs_says_what_is_lost_and_goes_on(project):
     project.write("a", "old")
     project.shell("echo new > a; touch b")
     project.changes()
     await drop_sessions(project.store, ["one"])
+    assert project.revert() == {"a": "lost", "b": "delete"}
     before = project.state()
-    with pytest.raises(CheckpointError, match="no longer stored"):
-        project.revert()
-    project.shell("rm a b")
+    project.shell("rm a")
     project.revert(project.steps[1:])
     assert project.state() == before
 
