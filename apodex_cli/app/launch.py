@@ -10,10 +10,12 @@ from typing import Any
 
 from apodex_cli.app import piped, settings
 from apodex_cli.app.settings import Settings
-from apodex_cli.session import folders, index
+from apodex_cli.session import folders, history, index
 from apodex_cli.session.events import Notice, Opened
+from apodex_cli.session.folders import default_outputs
+from apodex_cli.session.gaps import Gap
 from apodex_cli.session.log import Listener
-from apodex_cli.session.session import Session, default_outputs
+from apodex_cli.session.session import Session
 from apodex_cli.session.status import UsageError
 from sandbox.validation import require_project_folder
 
@@ -51,7 +53,9 @@ def open_session(invocation: Invocation, listener: Listener) -> tuple[Session, S
     if stored:
         session_id, workspace, outputs = stored.id, stored.workspace, Path(stored.opened.outputs)
         if not workspace.is_dir():
-            raise UsageError(f"The folder of session {session_id}, {workspace}, is gone.")
+            raise index.folder_gone(stored)
+        if gap := history.last(stored.events, Gap):
+            listener(Notice(text=gap.text))
         if invocation.outputs and invocation.outputs.resolve() != outputs:
             raise UsageError(f"A session keeps its outputs folder, and this one's is {outputs}.")
         earlier = [Path(path) for path in stored.opened.inputs]
@@ -110,7 +114,7 @@ def _to_resume(invocation: Invocation, workspace: Path) -> index.StoredSession |
     if invocation.resume == "":
         raise UsageError("--resume needs a session's id here. `apodex sessions` lists them.")
     if invocation.resume:
-        stored = index.find(invocation.resume)
+        stored = index.find(invocation.resume, moved_to=workspace if invocation.cwd else None)
         if invocation.cwd and workspace != stored.workspace:
             raise UsageError(f"Session {stored.id} works in {stored.workspace}, not in {workspace}.")
         return stored

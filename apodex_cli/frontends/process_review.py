@@ -19,9 +19,9 @@ from apodex_cli.frontends.transcript import Transcript
 from apodex_cli.session import history, index
 from apodex_cli.session.events import Appraised
 from apodex_cli.session.failures import as_stop
+from apodex_cli.session.folders import default_outputs
 from apodex_cli.session.index import StoredSession
 from apodex_cli.session.log import Log, LogFile
-from apodex_cli.session.session import default_outputs
 from apodex_cli.session.status import Status, Stop
 from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.verify.process_review import MOST_POINTS, appraise, steps

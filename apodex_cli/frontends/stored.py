@@ -1,18 +1,22 @@
 """Finds stored sessions for the shell's commands. None of it loads a model."""
 
+import shlex
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from apodex_cli.frontends.questions import confirmed
 from apodex_cli.frontends.safe import one_line
-from apodex_cli.session import folders, history, index, retention, undo
-from apodex_cli.session.events import Ended
+from apodex_cli.session import folders, history, index, renames, retention, undo, unreported
+from apodex_cli.session.events import Ended, Event, Rewound
+from apodex_cli.session.gaps import Gap
 from apodex_cli.session.index import StoredSession, workspace_at
 from apodex_cli.session.log import InUse
 from apodex_cli.session.session import Session
+from apodex_cli.session.status import Status, Stop
+from checkpoints.retention import mend_store
 
 
 def print_sessions(cwd: Path) -> None:
@@ -34,11 +38,19 @@ async def act_on(
     *,
     writes: bool,
 ) -> int:
-    stored = (
-        await _recovered(index.find(session_id)) if session_id else await _likeliest(workspace_at(cwd), scope)
-    )
+    workspace = workspace_at(cwd)
+    named = index.find(session_id, moved_to=workspace if cwd != Path() else None) if session_id else None
+    if named and writes and not named.workspace.is_dir():
+        raise index.folder_gone(named)
+    if writes:
+        await mend_store(folders.store_folder(named.workspace if named else workspace))
+    stored = await _recovered(named) if named else await _likeliest(workspace, scope)
     if not stored:
-        print("No task has changed files.", file=sys.stderr)
+        print("No task has changed files in this folder.", file=sys.stderr)
+        if orphan := renames.newest_orphan(workspace):
+            session_id, former = orphan
+            hint = f"If it used to be {former}, add: {session_id} --cwd {shlex.quote(str(workspace))}"
+            print(one_line(hint, 1000), file=sys.stderr)
         return 0
     with _reopen(stored, writes=writes) as session:
         return await action(session)
@@ -83,18 +95,46 @@ async def _recovered(stored: StoredSession) -> StoredSession:
 async def _likeliest(workspace: Path, scope: undo.Scope | None) -> StoredSession | None:
     """The session that last did something of the kind that is asked for."""
     sessions = [await _recovered(stored) for stored in index.sessions(workspace)]
-    if scope and not scope.files:
-        return sessions[0] if sessions else None
-    times = []
+    attempt = unreported.read(workspace)
     for stored in sessions:
-        newest = [step.id for step in history.steps(stored.events)]
-        if scope and (scope.kind == "undo" or (newest and scope.kind in ("task", "step"))):
-            with _reopen(stored, writes=False) as session:
-                selection = undo.select(stored.events, session.ledger.checkpoints, scope)
-            newest = (
-                ([step.id for step in selection.steps] or [(selection.back_to or 0) + 2]) if selection else []
+        if attempt and (attempt.session, attempt.scope) == (stored.id, scope):
+            return stored
+    found, found_at = None, 0.0
+    for stored in sessions:
+        # An older session need not be opened, so its faults stand in nobody's way.
+        if stored.events[-1].time > found_at and (moment := _last_acted(stored, scope)) > found_at:
+            found, found_at = stored, moment
+    for log, reason in index.unreadable(workspace).items():
+        if log.stat().st_mtime > found_at:
+            raise Stop(
+                Status.ERROR,
+                f"{reason} It may hold the last task, so nothing was changed. "
+                f"Give another session's id, or delete this one with `apodex purge {log.stem}`.",
             )
-        if newest:
-            # A step that a crash left open is closed late, so its start is what counts.
-            times.append((history.before(stored.events, newest[-1])[-1].time, stored))
-    return max(times, key=lambda pair: pair[0])[1] if times else None
+    return found
+
+
+def _last_acted(stored: StoredSession, scope: undo.Scope | None) -> float:
+    """When the session last did, or may have done, something of that kind; 0 if it never did."""
+    events = stored.events
+    if scope and not scope.files:
+        return events[-1].time
+    steps = history.steps(events)
+    gaps = [event for event in events if isinstance(event, Gap) and event.hides_steps]
+    if not scope or scope.kind in ("only", "to"):
+        return max([_start_time(events, steps[-1].id) if steps else 0, *(gap.time for gap in gaps)])
+    if not (steps or gaps or (scope.kind == "undo" and history.last(events, Rewound))):
+        return 0
+    with _reopen(stored, writes=False) as session:
+        try:
+            selection = undo.select(session.log.events, session.ledger.checkpoints, scope)
+        except undo.Uncertain as doubt:
+            return max(doubt.gap.time, _start_time(events, steps[-1].id) if steps else 0)
+    if not selection:
+        return 0
+    return _start_time(events, selection.steps[-1].id if selection.steps else (selection.back_to or 0) + 2)
+
+
+def _start_time(events: Sequence[Event], step: int) -> float:
+    """A step that a crash left open is closed late, so its start is what counts."""
+    return history.before(events, step)[-1].time

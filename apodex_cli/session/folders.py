@@ -33,5 +33,13 @@ def workspace_state(workspace: Path) -> Path:
     return state_folder() / "workspaces" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
 
 
+def store_folder(workspace: Path) -> Path:
+    return workspace_state(workspace) / "checkpoints"
+
+
+def default_outputs(workspace: Path, session_id: str) -> Path:
+    return workspace / ".apodex" / "runs" / session_id / "outputs"
+
+
 def scratch_folder(workspace: Path, session_id: str) -> Path:
     return workspace_state(workspace) / "scratch" / session_id

@@ -6,6 +6,7 @@ A list of events is one agent's view of the log, and begins with an event of tha
 from bisect import bisect, bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import TypeVar
 
 from apodex_cli.session.events import (
@@ -76,7 +77,9 @@ def context(events: Sequence[Event]) -> list[Spoken]:
     turns: list[Spoken] = []
     for event in branch(events):
         if isinstance(event, Compacted):
-            turns = [event, *turns[len(turns) - event.kept :]]
+            kept = turns[max(len(turns) - event.kept, 0) :]
+            # If a damaged log has lost a turn, the count may end between a call and its result.
+            turns = [event, *dropwhile(lambda turn: isinstance(turn, Observed), kept)]
         elif isinstance(event, Spoken):
             turns.append(event)
     return turns

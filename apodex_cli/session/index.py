@@ -4,12 +4,15 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from apodex_cli.session import folders, history
+from apodex_cli.session import folders, history, renames
 from apodex_cli.session.events import MAIN, Event, Named, Opened, Started, Task
-from apodex_cli.session.log import read_events
+from apodex_cli.session.gaps import Gap
+from apodex_cli.session.log import TooNew, read_events
 from apodex_cli.session.status import Stop, UsageError
+from checkpoints.retention import has_checkpoints
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,12 @@ class StoredSession:
 
 
 def workspace_at(cwd: Path) -> Path:
+    """If the folder was renamed, its sessions and checkpoints follow it here."""
     if not cwd.is_dir():
         raise UsageError(f"--cwd {cwd} is not a folder.")
-    return cwd.resolve()
+    workspace = cwd.resolve()
+    renames.follow(workspace)
+    return workspace
 
 
 def new_id() -> str:
@@ -52,12 +58,44 @@ def sessions(workspace: Path) -> list[StoredSession]:
     found = []
     for path in log_path(workspace, "*").parent.glob("*.jsonl"):
         with suppress(Stop, FileNotFoundError):
-            found.append(_read(path))
+            found.append(_read(path, workspace))
     return sorted((each for each in found if each.tasks), key=lambda each: -each.events[-1].time)
 
 
-def find(session_id: str) -> StoredSession:
-    return _read(locate(session_id))
+def unreadable(workspace: Path) -> dict[Path, str]:
+    """The logs that have checkpoints and of which nothing can be read, each with the reason."""
+    found = {}
+    for path in log_path(workspace, "*").parent.glob("*.jsonl"):
+        with suppress(FileNotFoundError):
+            if has_checkpoints(folders.store_folder(workspace), path.stem):
+                try:
+                    if all(isinstance(event, Gap) for event in read_events(path)):
+                        found[path] = f"{path} is damaged, and none of it can be read."
+                except TooNew as error:
+                    found[path] = str(error)
+    return found
+
+
+def find(session_id: str, *, moved_to: Path | None = None) -> StoredSession:
+    """If the session's folder is gone, `moved_to` takes over its sessions and checkpoints."""
+    path = locate(session_id)
+    stored = _read(path)
+    if moved_to and not stored.workspace.is_dir():
+        if any(log_path(moved_to, "*").parent.glob("*.jsonl")):
+            raise UsageError(
+                f"{moved_to} has sessions of its own, so it cannot take over those of {stored.workspace}. "
+                "Move the folder back, or delete them with `apodex purge`."
+            )
+        renames.adopt(path.parents[1], stored.workspace, moved_to)
+        return _read(locate(session_id))
+    return stored
+
+
+def folder_gone(stored: StoredSession) -> UsageError:
+    return UsageError(
+        f"The folder of session {stored.id}, {stored.workspace}, is gone. "
+        "If it has moved, give its new path with --cwd."
+    )
 
 
 def locate(session_id: str) -> Path:
@@ -81,9 +119,23 @@ def newest(workspace: Path, *, interactive: bool) -> StoredSession:
     return next((each for each in found if interactive and each.typed_in), found[0])
 
 
-def _read(path: Path) -> StoredSession:
+def _read(path: Path, workspace: Path | None = None) -> StoredSession:
     events = [event for event in read_events(path) if history.concerns(event, MAIN)]
     started, opened = history.last(events, Started), history.last(events, Opened)
-    if not started or not opened:
-        raise UsageError(f"Session {path.stem} ended before it began. There is nothing in it.")
-    return StoredSession(started.session_id, Path(started.workspace), opened, events)
+    record = renames.read_record(path.parents[1])
+    workspace = workspace or (record.path if record else Path(started.workspace) if started else None)
+    if not workspace or not (opened or history.last(events, Task)):
+        damaged = history.last(events, Gap)
+        fault = "has a damaged log" if damaged else "ended before it began"
+        raise UsageError(f"Session {path.stem} {fault}. There is nothing in it to open.")
+    if folders.workspace_state(workspace) != path.parents[1]:
+        raise UsageError(
+            f"Another folder has taken the place of {workspace}. Run this in the one that moved."
+        )
+    if not opened:
+        outputs = str(folders.default_outputs(workspace, path.stem))
+        opened = Opened(interactive=False, model=None, endpoint=None, inputs=(), outputs=outputs, checks=())
+    former = [*(record.former if record else ()), *([Path(started.workspace)] if started else ())]
+    relocate = partial(renames.relocated, former, workspace)
+    moved = {"outputs": relocate(opened.outputs), "inputs": tuple(map(relocate, opened.inputs))}
+    return StoredSession(path.stem, workspace, opened.model_copy(update=moved), events)

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 
 from apodex_cli.session import history
 from apodex_cli.session.events import FORMAT_VERSION, MAIN, Elsewhere, Event, Live, Logged, Stepping
+from apodex_cli.session.gaps import bridge_gaps
 from apodex_cli.session.locks import try_lock
 from apodex_cli.session.status import Status, Stop
 from inference.conversation import Delta
@@ -26,18 +28,33 @@ class InUse(Stop):
     """Another process holds the log."""
 
 
+class TooNew(Stop):
+    """The log has a later format."""
+
+
 def read_events(path: Path) -> list[Event]:
-    """A last line without its newline was cut off by a crash, and never happened."""
+    """The events that can be read, with a `Gap` wherever some cannot."""
     events: list[Event] = []
-    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1], 1):
+    unread = 0
+    # A power cut leaves NULs in the place of whole lines, their newlines too.
+    for piece in re.findall(rb"\0+|[^\0\n]+", _without_stump(path.read_bytes())):
         try:
-            record = json.loads(line)
-            if number == 1 and record["version"] > FORMAT_VERSION:
-                raise Stop(Status.ERROR, f"{path} was written by a newer apodex. Upgrade to open it.")
+            record = json.loads(piece)
+            if record["type"] == "session" and record["version"] > FORMAT_VERSION:
+                raise TooNew(Status.ERROR, f"{path} was written by a newer apodex. Upgrade to open it.")
+            if not record.keys() >= Event.model_fields.keys() - {"agent"}:
+                raise KeyError
             events.append(_LOGGED.validate_python(record))
+            unread = 0
         except (ValueError, KeyError, TypeError):
-            raise Stop(Status.ERROR, f"Line {number} of {path} is damaged.") from None
-    return events
+            unread += len(piece.strip())
+    return bridge_gaps(events, unread, path.stat().st_mtime)
+
+
+def _without_stump(content: bytes) -> bytes:
+    """A last line without its newline was cut off by a crash, and never happened. NULs are damage."""
+    end = content.rfind(b"\n") + 1
+    return content if b"\0" in content[end:] else content[:end]
 
 
 def hold(path: Path) -> int:
@@ -62,7 +79,9 @@ class LogFile:
         except BaseException:
             self.close()
             raise
-        self._size = path.read_bytes().rfind(b"\n") + 1
+        kept = _without_stump(path.read_bytes())
+        self._size = len(kept)
+        self._separator = b"" if kept[-1:] in b"\n" else b"\n"
         self._views: dict[str, list[Event]] = {}
 
     @property
@@ -79,8 +98,9 @@ class LogFile:
         parent = event.parent
         if parent is None and self.events:
             parent = history.head(self.view(event.agent) or self.view(MAIN))
-        event = event.model_copy(update={"id": len(self.events), "parent": parent, "time": time.time()})
-        line = json.dumps(event.model_dump()).encode() + b"\n"
+        number = self.events[-1].id + 1 if self.events else 0
+        event = event.model_copy(update={"id": number, "parent": parent, "time": time.time()})
+        line = self._separator + json.dumps(event.model_dump()).encode() + b"\n"
         # Drops the stump of a line that a crash or a full disk left.
         os.ftruncate(self._fd, self._size)
         with open(self._fd, "ab", closefd=False) as file:
@@ -88,11 +108,18 @@ class LogFile:
         if isinstance(event, Stepping):
             os.fsync(self._fd)
         self._size += len(line)
+        self._separator = b""
         self.events.append(event)
         for agent, view in self._views.items():
             if history.concerns(event, agent):
                 view.append(event)
         return event
+
+    def replace(self, events: Sequence[Event]) -> None:
+        """Changes what this process takes the log to hold, and not the file."""
+        self.events[:] = events
+        for agent, view in self._views.items():
+            view[:] = [event for event in events if history.concerns(event, agent)]
 
     def close(self) -> None:
         os.close(self._fd)

@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from apodex_cli.session import folders, history, index
+from apodex_cli.session import folders, gaps, history, index, renames, unreported
 from apodex_cli.session.events import Opened, Started
+from apodex_cli.session.folders import default_outputs
 from apodex_cli.session.ledger import Ledger, open_checkpoints
 from apodex_cli.session.log import Listener, Log, LogFile
 from apodex_cli.session.status import UsageError
+from checkpoints.retention import missing_checkpoints
 from sandbox.throwaway import remove_tree
-
-
-def default_outputs(workspace: Path, session_id: str) -> Path:
-    return workspace / ".apodex" / "runs" / session_id / "outputs"
 
 
 class Session:
@@ -35,6 +33,9 @@ class Session:
         self._writes = writes
         self.ledger = Ledger(self.log, checkpoints, {"workspace": workspace, "outputs": self.outputs})
         self._recorded: Opened | None = None
+        self.forget_lost_steps()
+        if writes:
+            renames.record_workspace(workspace)
 
     def __enter__(self) -> "Session":
         return self
@@ -56,11 +57,20 @@ class Session:
     def begin(self) -> None:
         """Called before each task. A session that is never given one leaves nothing behind."""
         self.make_outputs()
+        self.forget_lost_steps()
+        unreported.clear(self.workspace)
         if not self.log.events:
             self.log.append(Started(session_id=self.id, workspace=str(self.workspace)))
         if self._recorded != self.opened:
             self.log.append(self.opened)
             self._recorded = self.opened
+
+    def forget_lost_steps(self) -> None:
+        """A step whose checkpoints are gone becomes a gap, so that it stands in the way of no later one."""
+        events = self.log.file.events
+        named = {checkpoint for event in events for checkpoint in gaps.checkpoints_of(event)}
+        if named and (lost := missing_checkpoints(folders.store_folder(self.workspace), named)):
+            self.log.file.replace(gaps.without_lost_steps(events, lost))
 
     def unannounced_inputs(self) -> list[str]:
         told = [turn.text for turn in history.context(self.log.events)]

@@ -6,10 +6,12 @@ from typing import Literal
 
 from apodex_cli.session import history
 from apodex_cli.session.events import MAIN, Committed, Event, Message, Replied, Rewound, Stepped, Task
-from apodex_cli.session.status import UsageError
+from apodex_cli.session.gaps import Gap
+from apodex_cli.session.status import Status, Stop, UsageError
 from checkpoints.store import Checkpoints
 
 Extent = Literal["task", "step", "only", "to", "undo"]
+_UNDO_LABEL = "the revert of: "
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Selection:
     """The event from which the conversation would go on."""
     checks: Sequence[Stepped] = ()
     """The checks that changed files and were left out."""
+    gap: Gap | None = None
+    """Where steps that belong to it may be missing."""
 
     @property
     def kept(self) -> set[str]:
@@ -40,8 +44,40 @@ class Selection:
         return {path for step in self.steps if ids.intersection(step.undoes) for path in step.keep}
 
 
+class Uncertain(Stop):
+    """What is asked for may lie in a gap, and nothing else may be taken in its place."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(
+            Status.ERROR,
+            f"{gap.text} So what the session did last is not known, and nothing was changed. "
+            "`checkpoints` lists the steps that are left, for --to N or --only N.",
+        )
+        self.gap = gap
+
+
 def select(events: Sequence[Event], checkpoints: Checkpoints, scope: Scope) -> Selection | None:
-    """None if there is nothing of that kind."""
+    """None if there is nothing of that kind. Raises `Uncertain` unless the scope gives a step's number."""
+    selection = _select(events, checkpoints, scope)
+    gap = next((event for event in reversed(events) if isinstance(event, Gap) and event.hides_steps), None)
+    if not gap or not scope.files or scope.kind == "only":
+        return selection
+    if scope.kind == "to":
+        start = history.steps(events)[scope.number - 1].id if scope.number else -1
+        if gap.id < start:
+            return selection
+        if selection:
+            return replace(selection, gap=gap)
+    elif selection:
+        start = selection.steps[0].id if selection.steps else selection.back_to or 0
+        if scope.kind == "task" and (task := history.last(history.before(events, start), Task)):
+            start = task.id
+        if gap.id < start:
+            return selection
+    raise Uncertain(gap)
+
+
+def _select(events: Sequence[Event], checkpoints: Checkpoints, scope: Scope) -> Selection | None:
     if not events:
         return None
     if scope.kind == "undo":
@@ -133,13 +169,31 @@ def _before(events: Sequence[Event], steps: Sequence[Stepped]) -> int | None:
 def _last_revert(events: Sequence[Event]) -> Selection | None:
     for event in reversed(events):
         if isinstance(event, Rewound) and event.by_user:
+            if unfinished := _unfinished_undo(events, event.step):
+                return unfinished
             steps = _with_earlier_tries(events, event.step)
             return Selection(
-                f"the revert of: {event.reason}", steps, history.head(history.before(events, event.id))
+                _UNDO_LABEL + event.reason, steps, history.head(history.before(events, event.id))
             )
         if isinstance(event, Stepped) and event.kind == "revert":
-            return Selection(f"the revert of: {event.label}", _with_earlier_tries(events, event.id), None)
+            return _unfinished_undo(events, event.id) or Selection(
+                _UNDO_LABEL + event.label, _with_earlier_tries(events, event.id), None
+            )
     return None
+
+
+def _unfinished_undo(events: Sequence[Event], revert: int | None) -> Selection | None:
+    """An undo that failed, or met an overlap, is gone on with and not itself undone."""
+    steps = history.steps(events)
+    tried = next((step for step in steps if step.id == revert), None)
+    if not tried or not tried.partial or not tried.label.startswith(_UNDO_LABEL):
+        return None
+    undone = [step for step in steps if step.id in tried.undoes]
+    # The conversation is still to come back, unless one of the tries got that far.
+    rewind = next((each for each in reversed(events) if isinstance(each, Rewound) and each.by_user), None)
+    owed = rewind and rewind.step in tried.undoes and _UNDO_LABEL + rewind.reason == tried.label
+    back_to = history.head(history.before(events, rewind.id)) if rewind and owed else None
+    return Selection(tried.label, [*undone, tried], back_to)
 
 
 def _with_earlier_tries(events: Sequence[Event], revert: int | None) -> list[Stepped]:

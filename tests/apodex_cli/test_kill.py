@@ -1,4 +1,4 @@
-"""kill -9 at seeded points. APODEX_TEST_KILLS=100 makes it a long run."""
+"""kill -9 at seeded points. APODEX_TEST_KILLS=100 kills 100 each of tasks, reverts and undos."""
 
 import os
 import random
@@ -9,7 +9,7 @@ import pytest
 
 from tests.apodex_cli.scripted import Choice, bash, create, edit, say
 
-SEEDS = range(int(os.environ.get("APODEX_TEST_KILLS", "3")))
+SEEDS = range(int(os.environ.get("APODEX_TEST_KILLS", "2")))
 WORK = [
     edit("calc.py", "a - b", "a + b"),
     bash(
@@ -49,15 +49,35 @@ def test_a_kill_during_a_task_loses_nothing(user, server, before, seed):
     resumes_and_reverts(user, before)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_kill_during_a_revert_loses_nothing(user, before, seed):
-    user.task(*WORK, say("Done."))
+def kill_and_repeat(user, seed, *command):
+    """As a user would: a command that has not said how it ended is run again."""
     (log,) = user.root.glob("state/**/*.jsonl")
     size = log.stat().st_size
-    process = user.start("revert", "-y")
+    process = user.start(*command)
     while log.stat().st_size == size and process.poll() is None:
         time.sleep(0.001)
     time.sleep(random.Random(seed).uniform(0, 0.3))
     process.kill()
-    process.communicate()
+    if b"Reverted" not in process.communicate()[0]:
+        again = user.run(*command)
+        assert (again.returncode, "Reverted" in again.out) == (0, True), again.out + again.err
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_revert_that_was_killed_can_be_run_again(user, before, seed):
+    user.task(create("earlier.txt", "stays"), say("Done."))
+    between = user.files()
+    user.task(*WORK, say("Done."), flags=("-yc",))
+    kill_and_repeat(user, seed, "revert", "-y")
+    assert user.files() == between
+    resumes_and_reverts(user, before)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_undo_that_was_killed_can_be_run_again(user, before, seed):
+    user.task(*WORK, say("Done."))
+    done = user.files()
+    user.run("revert", "-y")
+    kill_and_repeat(user, seed, "revert", "--undo", "-y")
+    assert user.files() == done
     resumes_and_reverts(user, before)
