@@ -53,9 +53,9 @@ cat >"$draft" || exit 1
 [[ $(stat -c %s -- "$draft") == "$size" ]] || exit 1
 sync -- "$draft" || exit 1
 if [[ -e $path ]]; then
-    # "all" takes the owner, ACL and extended attributes too, and passes over those that may not be set.
-    cp --attributes-only --preserve=all --no-preserve=timestamps,links -- "$path" "$draft" ||
-        chmod --reference="$path" -- "$draft" || exit 1
+    # Unlike "xattr", "all" passes over an extended attribute that may not be set.
+    cp --attributes-only --preserve=all --no-preserve=ownership,timestamps,links -- "$path" "$draft"
+    chmod --reference="$path" -- "$draft" || exit 1
 else
     chmod '=rw' -- "$draft" || exit 1
 fi

@@ -16,6 +16,7 @@ from apodex_cli.session.index import StoredSession, workspace_at
 from apodex_cli.session.log import InUse
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import Status, Stop
+from checkpoints.errors import CheckpointError
 from checkpoints.retention import mend_store
 
 
@@ -130,6 +131,9 @@ def _last_acted(stored: StoredSession, scope: undo.Scope | None) -> float:
             selection = undo.select(session.log.events, session.ledger.checkpoints, scope)
         except undo.Uncertain as doubt:
             return max(doubt.gap.time, _start_time(events, steps[-1].id) if steps else 0)
+        except CheckpointError:
+            # If this session is the one, the command meets the same error and reports it.
+            return _start_time(events, steps[-1].id)
     if not selection:
         return 0
     return _start_time(events, selection.steps[-1].id if selection.steps else (selection.back_to or 0) + 2)

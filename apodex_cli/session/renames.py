@@ -1,5 +1,6 @@
 """Lets a workspace's sessions and checkpoints, which are filed under its path, follow it to a new one."""
 
+import fcntl
 import json
 import os
 import secrets
@@ -13,11 +14,12 @@ from functools import partial
 from pathlib import Path
 
 from apodex_cli.session import folders
+from apodex_cli.session.locks import opened_folder
 from checkpoints.durable import write_atomically
 from checkpoints.journal import relocate_journal
 from sandbox.throwaway import remove_tree
 
-_RECORD = "workspace.json"
+FILE = "workspace.json"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class WorkspaceRecord:
 
 def read_record(state: Path) -> WorkspaceRecord | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        saved = json.loads((state / _RECORD).read_bytes())
+        saved = json.loads((state / FILE).read_bytes())
         former = tuple(map(Path, saved["former"]))
         return WorkspaceRecord(Path(saved["path"]), saved["inode"], saved["birth"], former)
     return None
@@ -56,13 +58,19 @@ def follow(workspace: Path) -> None:
         if state == own or not record or record.inode != inode or not record.birth:
             continue
         if record.birth == _birth(workspace) and not _is_other_name(record.path, workspace):
-            # Another process may be doing the same.
-            with suppress(FileNotFoundError):
-                adopt(state, record.path, workspace)
+            adopt(state, record.path, workspace)
             return
 
 
 def adopt(state: Path, former: Path, workspace: Path) -> None:
+    """Moves the state of the folder that was at `former`, unless another process has just done so."""
+    with opened_folder(state.parent) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        if state.exists():
+            _move(state, former, workspace)
+
+
+def _move(state: Path, former: Path, workspace: Path) -> None:
     """The rename comes last, so that `follow` can finish an adoption that was killed."""
     own, known = folders.workspace_state(workspace), read_record(state)
     names = dict.fromkeys([*(known.former if known else ()), former])
@@ -110,7 +118,7 @@ def _describe(workspace: Path, former: tuple[Path, ...]) -> WorkspaceRecord:
 
 
 def _write(state: Path, record: WorkspaceRecord) -> None:
-    write_atomically(state / _RECORD, json.dumps(vars(record), default=str).encode())
+    write_atomically(state / FILE, json.dumps(vars(record), default=str).encode())
 
 
 def _birth(folder: Path) -> str | None:

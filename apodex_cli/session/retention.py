@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from apodex_cli.session import folders, history, index, unreported
+from apodex_cli.session import folders, history, index, renames, unreported
 from apodex_cli.session.log import InUse, hold
 from checkpoints.retention import drop_sessions, store_size
 from sandbox.throwaway import remove_tree
@@ -71,8 +71,8 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
         if free:
             _clear_computed(0)
         if free and not _logs(state):
-            (state / "history").unlink(missing_ok=True)
-            (state / unreported.FILE).unlink(missing_ok=True)
+            for name in ("history", renames.FILE, unreported.FILE):
+                (state / name).unlink(missing_ok=True)
     return free
 
 
