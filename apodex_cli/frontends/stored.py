@@ -105,7 +105,7 @@ async def _likeliest(workspace: Path, scope: undo.Scope | None) -> StoredSession
         # An older session need not be opened, so its faults stand in nobody's way.
         if stored.events[-1].time > found_at and (moment := _last_acted(stored, scope)) > found_at:
             found, found_at = stored, moment
-    for log, reason in index.unreadable(workspace).items():
+    for log, reason in index.unreadable(workspace, {stored.id for stored in sessions}).items():
         if log.stat().st_mtime > found_at:
             raise Stop(
                 Status.ERROR,

@@ -30,16 +30,22 @@ class Gap(Notice):
     """Whether a step, or the start of a task, may be among them."""
 
 
-def bridge_gaps(readable: list[Event], unread: int, mtime: float) -> list[Event]:
-    """`unread` counts the damaged bytes after the last readable event, and `mtime` is the log's."""
-    if not unread and all(event.id == number for number, event in enumerate(readable)):
+def bridge_gaps(readable: list[Event], unread: int, last_step: int, mtime: float) -> list[Event]:
+    """`unread` counts the damaged bytes after the last readable event, and `mtime` is the log's.
+
+    `last_step` is the id of a step's start that the log is known to have held.
+    """
+    unbroken = all(event.id == number for number, event in enumerate(readable))
+    if unbroken and not unread and last_step < len(readable):
         return readable
     events: list[Event] = []
     for event in _in_order(readable):
         if missing := event.id - _next_id(events):
             events.append(_stand_in(events, missing, event, event.time))
         events.append(event)
-    if unread:
+    if last_step >= _next_id(events):
+        events.append(_stand_in(events, last_step + 2 - _next_id(events), None, mtime))
+    elif unread:
         events.append(_stand_in(events, 1 if unread < _SHORTEST_STEP_BYTES else 2, None, mtime))
     return _linked(_with_calls_paired(_without_unclosed_steps(events)))
 

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -62,17 +63,18 @@ def sessions(workspace: Path) -> list[StoredSession]:
     return sorted((each for each in found if each.tasks), key=lambda each: -each.events[-1].time)
 
 
-def unreadable(workspace: Path) -> dict[Path, str]:
-    """The logs that have checkpoints and of which nothing can be read, each with the reason."""
+def unreadable(workspace: Path, listed: Collection[str]) -> dict[Path, str]:
+    """The logs that have checkpoints but are not among the `listed` sessions, each with the reason."""
     found = {}
     for path in log_path(workspace, "*").parent.glob("*.jsonl"):
-        with suppress(FileNotFoundError):
-            if has_checkpoints(folders.store_folder(workspace), path.stem):
-                try:
-                    if all(isinstance(event, Gap) for event in read_events(path)):
-                        found[path] = f"{path} is damaged, and none of it can be read."
-                except TooNew as error:
-                    found[path] = str(error)
+        if path.stem not in listed and has_checkpoints(folders.store_folder(workspace), path.stem):
+            try:
+                if not (events := read_events(path)) or history.last(events, Gap):
+                    found[path] = f"{path} is damaged, and none of its tasks can be read."
+            except TooNew as error:
+                found[path] = str(error)
+            except FileNotFoundError:
+                continue
     return found
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -36,6 +37,8 @@ def read_events(path: Path) -> list[Event]:
     """The events that can be read, with a `Gap` wherever some cannot."""
     events: list[Event] = []
     unread = 0
+    # Before the log, which another process may be adding to.
+    last_step = _read_mark(path)
     # A power cut leaves NULs in the place of whole lines, their newlines too.
     for piece in re.findall(rb"\0+|[^\0\n]+", _without_stump(path.read_bytes())):
         try:
@@ -48,7 +51,18 @@ def read_events(path: Path) -> list[Event]:
             unread = 0
         except (ValueError, KeyError, TypeError):
             unread += len(piece.strip())
-    return bridge_gaps(events, unread, path.stat().st_mtime)
+    return bridge_gaps(events, unread, last_step, path.stat().st_mtime)
+
+
+def mark_path(log: Path) -> Path:
+    """The file with the id of the log's last `step_start`. A log that lacks that event was cut short."""
+    return log.with_suffix(".mark")
+
+
+def _read_mark(log: Path) -> int:
+    with suppress(FileNotFoundError, ValueError):
+        return int(mark_path(log).read_bytes())
+    return -1
 
 
 def _without_stump(content: bytes) -> bytes:
@@ -107,6 +121,8 @@ class LogFile:
             file.write(line)
         if isinstance(event, Stepping):
             os.fsync(self._fd)
+            with suppress(OSError):
+                mark_path(self.path).write_text(f"{event.id}\n")
         self._size += len(line)
         self._separator = b""
         self.events.append(event)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from apodex_cli.session import folders, history, index, renames, unreported
-from apodex_cli.session.log import InUse, hold
+from apodex_cli.session.log import InUse, hold, mark_path
 from checkpoints.retention import drop_sessions, store_size
 from sandbox.throwaway import remove_tree
 
@@ -67,6 +67,7 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
             await drop_sessions(state / "checkpoints", free)
         for session_id in free:
             remove_tree(state / "scratch" / session_id)
+            mark_path(_log(state, session_id)).unlink(missing_ok=True)
             _log(state, session_id).unlink()
         if free:
             _clear_computed(0)

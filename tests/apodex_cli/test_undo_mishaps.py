@@ -8,7 +8,7 @@ import pytest
 
 from apodex_cli.session import history, undo
 from apodex_cli.session.events import Observed, Replied
-from apodex_cli.session.log import read_events
+from apodex_cli.session.log import mark_path, read_events
 from checkpoints.store import Checkpoints
 from tests.apodex_cli.scripted import bash, create, edit, say
 
@@ -78,6 +78,7 @@ def damaged_copies(lines):
         yield [*before, line[:20] + b"\0\0\0" + line[23:], *after]
         yield [*before, line.replace(b'"id": ', b'"id": 9', 1), *after] if after else lines
         yield [*before, line, b"\n", line, *after]
+        yield [*before, line[:20]]
         for count in (1, 2, 5):
             yield [*before, bytes(len(b"".join(lines[at : at + count]))), *lines[at + count :]]
 
@@ -88,6 +89,7 @@ def test_no_damage_to_a_log_selects_an_earlier_task_or_breaks_the_conversation(u
     checkpoints = Checkpoints(store(user), session=log.stem, roots={"workspace": project})
     last = [step.id for step in history.steps(read_events(log))[1:]]
     checkpoints.changes = lambda steps: steps
+    shutil.copy(mark_path(log), mark_path(copy))
     whole = 0
     copies = list(damaged_copies(log.read_bytes().splitlines(keepends=True)))
     for lines in copies:
@@ -95,7 +97,9 @@ def test_no_damage_to_a_log_selects_an_earlier_task_or_breaks_the_conversation(u
         events = read_events(copy)
         turns = history.context(events)
         calls = [call.id for turn in turns if isinstance(turn, Replied) for call in turn.calls]
-        assert calls == [turn.call_id for turn in turns if isinstance(turn, Observed)]
+        results = [turn.call_id for turn in turns if isinstance(turn, Observed)]
+        # Resuming answers a last call that is still open.
+        assert results == calls or (results == calls[:-1] and isinstance(turns[-1], Replied))
         assert history.branch(events)[0] == events[0]
         try:
             selection = undo.select(events, checkpoints, undo.Scope())
@@ -108,6 +112,7 @@ def test_no_damage_to_a_log_selects_an_earlier_task_or_breaks_the_conversation(u
     assert whole > len(copies) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoilt", [b'"session"', b'"task"', b'"step"', b'"reply"', b'"task_end"'])
 def test_a_log_that_has_lost_a_line_reverts_and_resumes(user, spoilt):
     two_tasks(user, flags=("-yc",))
@@ -119,6 +124,7 @@ def test_a_log_that_has_lost_a_line_reverts_and_resumes(user, spoilt):
     assert (user.run("revert", "-y").returncode, texts(user)) == (0, ["one"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -126,15 +132,17 @@ def test_a_log_that_has_lost_a_line_reverts_and_resumes(user, spoilt):
         lambda log: bytes(len(log)),
         lambda log: log.replace(b'"version": 1', b'"version": 99'),
         lambda log: log[: log.rindex(b'"type": "tool_call"')].ljust(len(log), b"\0"),
+        lambda log: log[: log.rindex(b'"type": "tool_call"')],
+        lambda log: b"\n".join(log.split(b"\n")[:2] + log.split(b"\n")[4:]),
     ],
-    ids=["empty", "zeroed", "newer", "tail"],
+    ids=["empty", "zeroed", "newer", "zeroed tail", "cut short", "no task"],
 )
 def test_a_log_that_may_have_lost_steps_stops_a_revert(user, spoil):
     two_tasks(user)
     log = newest_log(user)
     log.write_bytes(spoil(log.read_bytes()))
     assert (user.run("revert", "-y").returncode, texts(user)) == (1, ["one", "three", "two"])
-    if b"\0" in log.read_bytes() and b"two.txt" in log.read_bytes():
+    if log.stem in user.run("sessions").out:
         user.task(say("An answer."), flags=("-c",))
         assert user.run("revert", "-y").returncode == 1
         done = user.run("revert", "-y", "--all")
