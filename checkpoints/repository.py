@@ -121,7 +121,9 @@ class Repository:
                     header, content = b"%s %s\0" % (fields[1], fields[2]), pipes.output.read(int(fields[2]))
                     if pipes.output.read(1) != b"\n":
                         raise EOFError
-                    digest = hashlib.sha1(header, usedforsecurity=False)
+                    # A commit reads from the user's repository too, which may use SHA-256.
+                    algorithm = hashlib.sha1 if len(name) == 40 else hashlib.sha256
+                    digest = algorithm(header, usedforsecurity=False)
                     digest.update(content)
                     if digest.hexdigest() == name:
                         return header, content

@@ -52,11 +52,13 @@ def test_a_kill_during_a_task_loses_nothing(user, server, before, seed):
 def kill_and_repeat(user, seed, *command):
     """As a user would: a command that has not said how it ended is run again."""
     (log,) = user.root.glob("state/**/*.jsonl")
-    size = log.stat().st_size
+    size, journal = log.stat().st_size, log.parents[1] / "checkpoints/journal"
+    stages = [lambda: log.stat().st_size > size, journal.exists, lambda: not journal.exists()]
     process = user.start(*command)
-    while log.stat().st_size == size and process.poll() is None:
-        time.sleep(0.001)
-    time.sleep(random.Random(seed).uniform(0, 0.3))
+    for has_begun in stages[: 1 + (seed + 1) % len(stages)]:
+        while not has_begun() and process.poll() is None:
+            time.sleep(0.001)
+    time.sleep(random.Random(seed).uniform(0, 0.05))
     process.kill()
     if b"Reverted" not in process.communicate()[0]:
         again = user.run(*command)
