@@ -53,6 +53,8 @@ cat >"$draft" || exit 1
 [[ $(stat -c %s -- "$draft") == "$size" ]] || exit 1
 sync -- "$draft" || exit 1
 if [[ -e $path ]]; then
+    # Unlike "xattr", "all" passes over an extended attribute that may not be set.
+    cp --attributes-only --preserve=all --no-preserve=ownership,timestamps,links -- "$path" "$draft"
     chmod --reference="$path" -- "$draft" || exit 1
 else
     chmod '=rw' -- "$draft" || exit 1

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from apodex_cli.session import folders, history, index
-from apodex_cli.session.log import InUse, hold
+from apodex_cli.session import folders, history, index, renames, unreported
+from apodex_cli.session.log import InUse, hold, mark_path
 from checkpoints.retention import drop_sessions, store_size
 from sandbox.throwaway import remove_tree
 
@@ -67,11 +67,13 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
             await drop_sessions(state / "checkpoints", free)
         for session_id in free:
             remove_tree(state / "scratch" / session_id)
+            mark_path(_log(state, session_id)).unlink(missing_ok=True)
             _log(state, session_id).unlink()
         if free:
             _clear_computed(0)
         if free and not _logs(state):
-            (state / "history").unlink(missing_ok=True)
+            for name in ("history", renames.FILE, unreported.FILE):
+                (state / name).unlink(missing_ok=True)
     return free
 
 
