@@ -67,9 +67,6 @@ class Repository:
             self._differences[before, after] = self._compare(before, after)
         return self._differences[before, after]
 
-    def holds(self, blobs: Collection[str]) -> bool:
-        return not self.missing(blobs)
-
     def missing(self, objects: Collection[str]) -> set[str]:
         if not objects:
             return set()

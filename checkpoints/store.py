@@ -9,6 +9,7 @@ from checkpoints.changes import Change, list_changes, write_patch
 from checkpoints.command import GitCommand, find_git
 from checkpoints.committing import Committed, commit_changes
 from checkpoints.errors import CheckpointError, explained
+from checkpoints.interrupted import reverted_paths
 from checkpoints.journal import Journal
 from checkpoints.locking import locked
 from checkpoints.packing import Packer
@@ -71,6 +72,11 @@ class Checkpoints:
             now = self._recorder.record("Before a revert")
             return Planner(self._repository, self._roots, now, steps, keep).plan()
 
+    def reverted_paths(self, revert: Step, undone: Sequence[Step], keep: Collection[str]) -> tuple[str, ...]:
+        """The paths of a revert that was cut short, less those that the user has written since."""
+        with explained("close the revert"):
+            return reverted_paths(self._repository, self._roots, revert, undone, keep)
+
     def revert(self, plan: RevertPlan) -> Step:
         """Refuses, changing nothing, if a path that the plan would write has changed since it was made."""
         with explained("revert"):
@@ -84,7 +90,5 @@ class Checkpoints:
                 )
             if not fresh.writes:
                 return Step(now.commit.id, now.commit.id, ())
-            if not self._repository.holds({edit.new.blob for edit in fresh.writes.values() if edit.new}):
-                raise CheckpointError("These checkpoints are no longer stored. Choose a later step.")
             paths = self._journal.revert(fresh, self._roots, now)
             return Step(now.commit.id, self._recorder.record("Revert").commit.id, paths)

@@ -140,6 +140,10 @@ class Ledger:
         author = "" if started.agent == MAIN else f"{started.agent}: "
         after = self.checkpoints.snapshot(f"{author}{started.kind}: {started.label}", reserve=False).id
         ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after)
+        if cut_at is not None and ended.undoes:
+            undone = [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
+            own = self.checkpoints.reverted_paths(ended.step, undone, ended.keep)
+            ended = ended.model_copy(update={"paths": own})
         paths = tuple(change.path for change in self.changes([ended]))
         if hidden and (
             users := hidden & {each for path in map(PurePosixPath, paths) for each in (path, *path.parents)}

@@ -212,3 +212,15 @@ def test_an_edit_keeps_extended_attributes_and_the_mode(user, project):
     status = (project / "calc.py").stat()
     assert (status.st_mode & 0o777, status.st_mtime > 1) == (0o751, True)
     assert os.getxattr(project / "calc.py", "user.tag") == b"red"
+
+
+@pytest.mark.parametrize("target", ["checkpoints.journal.Journal.revert", None])
+def test_a_second_run_of_a_revert_spares_what_the_user_wrote_between(user, project, monkeypatch, target):
+    user.task(bash("echo agent > calc.py; touch two.txt"), say("Done."))
+    with monkeypatch.context() as patch:
+        if target:
+            patch.setattr(target, lambda *arguments: ())
+        failing(user, monkeypatch, "apodex_cli.session.ledger.Ledger._close", "revert", "-y")
+    (project / "calc.py").write_text("mine\n")
+    assert user.run("revert", "-y").returncode == 1
+    assert ((project / "calc.py").read_text(), texts(user)) == ("mine\n", [])
