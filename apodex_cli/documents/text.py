@@ -5,18 +5,21 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
-# The first that fits is taken. Latin-1 gives every byte a character, so a file in any other
-# encoding can still be edited in its ASCII parts and keep the rest.
-_ENCODINGS = (
+# The first that fits is taken.
+_UNICODE = (
     ("utf-32-le", codecs.BOM_UTF32_LE),
     ("utf-32-be", codecs.BOM_UTF32_BE),
     ("utf-16-le", codecs.BOM_UTF16_LE),
     ("utf-16-be", codecs.BOM_UTF16_BE),
     ("utf-8", codecs.BOM_UTF8),
     ("utf-8", b""),
-    ("cp1252", b""),
-    ("latin-1", b""),
 )
+_WESTERN = "cp1252"
+# Given all that it knows, the detector takes short texts for rare code pages.
+_LEGACY = [
+    *(_WESTERN, "cp1250", "iso8859_2", "cp1251", "koi8_r", "cp866", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp1257", "cp874", "cp932", "euc_jp", "gb18030", "big5", "cp949"),
+]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Decoded:
     text: str
     encoding: str = "utf-8"
     mark: bytes = b""
+
+    @property
+    def guessed(self) -> bool:
+        """Whether the encoding is a legacy one, which no bytes can prove."""
+        return not self.encoding.startswith("utf")
 
     def encode(self, text: str) -> bytes:
         """Other text, saved the way this was."""
@@ -33,19 +41,44 @@ class Decoded:
 def decode(data: bytes) -> Decoded | None:
     """None for a file that is not text."""
     # A PDF can be all ASCII, but it counts its own bytes, so any edit breaks it.
-    if data.startswith(b"%PDF-"):
-        return None
-    for encoding, mark in _ENCODINGS:
+    return None if data.startswith(b"%PDF-") else _as_unicode(data) or _as_legacy(data)
+
+
+def _as_unicode(data: bytes) -> Decoded | None:
+    for encoding, mark in _UNICODE:
         with suppress(UnicodeDecodeError):
             if data.startswith(mark) and "\0" not in (text := data[len(mark) :].decode(encoding)):
                 return Decoded(text, encoding, mark)
     return None
 
 
+def _as_legacy(data: bytes) -> Decoded | None:
+    if b"\0" in data:
+        return None
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_LEGACY)
+    candidates = [_WESTERN]
+    if best := matches.best():
+        tied = (each for each in matches if each.chaos <= best.chaos and each.coherence >= best.coherence)
+        if not any(_WESTERN in each.could_be_from_charset for each in tied):
+            candidates.insert(0, best.encoding)
+    for encoding in candidates:
+        with suppress(UnicodeError):
+            # Some have two spellings of a character, and saving would change one into the other.
+            if (text := data.decode(encoding)).encode(encoding) == data:
+                return Decoded(text, encoding)
+    # It gives every byte a character, so the ASCII parts can still be edited.
+    return Decoded(data.decode("latin-1"), "latin-1")
+
+
 def decode_start(data: bytes) -> Decoded | None:
     """For the first bytes of a file, which may end inside a character."""
-    readings = filter(None, (decode(data[: len(data) - spare]) for spare in range(4)))
-    return min(readings, key=lambda reading: not reading.encoding.startswith("utf"), default=None)
+    readings = filter(None, (_as_unicode(data[: len(data) - spare]) for spare in range(4)))
+    if not data.startswith(b"%PDF-") and (reading := next(readings, None)):
+        return reading
+    # In none of the legacy encodings is a line feed part of another character.
+    return decode(data[: data.rfind(b"\n") + 1] or data)
 
 
 def json_lines(data: bytes) -> list[tuple[int, bytes]]:

@@ -31,6 +31,13 @@ class TextFile:
     def name(self) -> str:
         return short_name(self.path)
 
+    @property
+    def caveat(self) -> str | None:
+        """What whoever reads the text has to know about it."""
+        if not self.decoded.guessed:
+            return None
+        return f"{self.name} is not UTF-8. Its encoding is guessed to be {self.decoded.encoding}"
+
 
 def unified_diff(name: str, before: str, after: str) -> str:
     name = name.replace("\n", "\\n")
@@ -45,6 +52,12 @@ async def open_text(workspace: Workspace, path: str) -> TextFile:
 
 
 async def save_text(workspace: Workspace, file: TextFile, text: str) -> bytes:
+    # If the guess is wrong, any character that the file does not have yet would get another encoding's bytes.
+    if file.caveat and (new := sorted(each for each in set(text) - set(file.text) if not each.isascii())):
+        raise ToolError(
+            f"{file.caveat}, so {new[0]!a} cannot be added safely. Write ASCII or an escape, "
+            "or, if you know the encoding, make the change with a script."
+        )
     try:
         data = file.decoded.encode(text)
     except UnicodeEncodeError as error:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apodex_cli.documents.text import decode
+from apodex_cli.documents.text import decode, decode_start
 from apodex_cli.tools.files import TextFile
 from apodex_cli.tools.replace import Edit, replaced
 from apodex_cli.tools.tool import ToolError
@@ -119,6 +119,35 @@ def test_a_rewrite_keeps_the_files_encoding_and_endings(user, project):
     (project / "a.txt").write_bytes(b"caf\xe9\r\nold\r\n")
     user.task(read("a.txt"), create("a.txt", "café\nnew\n"), say("Done."))
     assert (project / "a.txt").read_bytes() == b"caf\xe9\r\nnew\r\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("// 温度の上限を設定します。\n", "shift_jis"),
+        ("// 设置温度的上限。设备过热时停止运行。\n", "gbk"),
+        ("// Установить верхний предел температуры.\n", "cp1251"),
+        ("// El niño comió mañana\n", "cp1252"),
+    ],
+)
+def test_a_legacy_encoding_is_read_rightly_even_when_cut(text, encoding):
+    data = text.encode(encoding)
+    assert decode(data).text == text
+    assert decode_start(data + data[:6]).text == text
+
+
+@given(st.binary(max_size=60).filter(lambda data: b"\0" not in data))
+@settings(max_examples=60, derandomize=True, deadline=None)
+def test_any_bytes_are_saved_as_they_were_read(data):
+    assert (decoded := decode(data)).encode(decoded.text) == data
+
+
+def test_an_edit_adds_no_character_whose_bytes_are_a_guess(user, server, project):
+    text = "// 温度の上限を設定します。\nint limit = 80;\n"
+    (project / "oven.c").write_bytes(text.encode("shift_jis"))
+    user.task(edit("oven.c", "80;", "90; // °C"), edit("oven.c", "80;", "90; // 上限"), say("Done."))
+    assert "guessed to be cp932" in server.results[0]
+    assert (project / "oven.c").read_bytes() == text.replace("80;", "90; // 上限").encode("shift_jis")
 
 
 @pytest.mark.parametrize(
