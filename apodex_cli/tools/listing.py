@@ -6,7 +6,7 @@ SMALL_PROJECT = 40
 """Up to this many files are simply listed to the model."""
 _MOST_BYTES = 4 << 20
 _LIST = (
-    "{ git ls-files -z --cached --others --exclude-standard 2>/dev/null | grep -z . ||"
+    "{ git ls-files -z --cached --others --exclude-standard 2>/dev/null | LC_ALL=C grep -az . ||"
     " git grep -zl --no-index --exclude-standard '' 2>/dev/null ||"
     " find . -name '.?*' -prune -o -name node_modules -prune -o -type f -printf '%P\\0' 2>/dev/null; }"
     f" | head -c {_MOST_BYTES}"

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -37,6 +38,18 @@ def test_a_large_project_gets_a_short_map_and_a_search(user, server, project, re
         "No match.",
     )
     assert ("40 shown of 0 names and 5001 lines" in many, bad.startswith("Error")) == (True, True)
+
+
+@pytest.mark.parametrize("repository", [True, False])
+def test_an_odd_name_spoils_no_listing(user, server, project, repository):
+    for name in (b"caf\xe9.txt", b"d\xe9j\xe0.pdf", b"two\nlines", b"-n", b"z.py"):
+        (project / os.fsdecode(name)).write_text("x")
+    if not repository:
+        shutil.rmtree(project / ".git")
+    user.task(say("Seen."))
+    shown = server.messages[1]["content"]
+    assert "binary file" not in shown
+    assert all(name in shown for name in ("-n,", "caf\ufffd.txt", "calc.py", "lines", "z.py"))
 
 
 def test_the_search_covers_nested_repositories(user, server, project):
