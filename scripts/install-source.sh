@@ -31,5 +31,23 @@ elif [ -n "$analysis" ]; then
   echo "The analysis environment is in $folder"
 fi
 
+stage "The jail"
+if fault=$(cd / && { "$bin/apodex" doctor || true; } | sed -n 's/^fault  *jail  *//p' | grep .); then
+  echo "$fault" >&2
+  if [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]; then
+    cat >&2 <<'END'
+
+AppArmor keeps bubblewrap from making the jail. To allow it:
+
+  sudo apt-get install apparmor-profiles
+  sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
+
+END
+  fi
+  echo "apodex is installed, but runs nothing without a jail. No model was downloaded. Mend that, and run this again." >&2
+  exit 1
+fi
+
 stage "The model"
 "$bin/apodex" models pull ${model:+"$model"}

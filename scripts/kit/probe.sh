@@ -89,7 +89,10 @@ if [ -n "$jail" ]; then
 elif podman info >/dev/null 2>&1 || docker info >/dev/null 2>&1; then
   note "jail: bubblewrap does not run, so a container will be used. If the engine cannot see this machine's programs, build the kit with --image."
 elif [ "$(setting kernel/apparmor_restrict_unprivileged_userns)" = 1 ]; then
-  fault "jail: AppArmor denies user namespaces. Ask the administrator to install bubblewrap and to load the profile bwrap-userns-restrict from the package apparmor-profiles."
+  fault "jail: AppArmor denies user namespaces. Ask the administrator to run:
+  apt-get install bubblewrap apparmor-profiles
+  install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+  apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
 elif [ "$(setting kernel/unprivileged_userns_clone)" = 0 ]; then
   fault "jail: user namespaces are off. Ask the administrator for: sysctl kernel.unprivileged_userns_clone=1"
 elif [ "$(setting user/max_user_namespaces)" = 0 ]; then

@@ -79,6 +79,19 @@ def test_each_system_is_asked_for_what_is_missing_by_its_own_names(machine, mana
     assert (done.returncode, asked.endswith(ending), done.calls[-1]) == (0, True, "apodex models pull")
 
 
+@pytest.mark.parametrize("restricted", [0, 1])
+def test_no_model_is_downloaded_while_the_jail_does_not_start(equipped, restricted):
+    equipped.has("apodex", says="echo 'fault jail     It is denied.'; exit 5\nfrom apodex_cli")
+    (equipped.folder / "bin/cat").unlink()
+    equipped.has(
+        "cat", says=f'case $1 in /proc/*) echo {restricted} ;; *) {shutil.which("cat")} "$@" ;; esac'
+    )
+    done = equipped.install()
+    assert (done.returncode, "apodex models pull" in done.calls) == (1, False)
+    assert "It is denied." in done.stderr
+    assert ("\n  sudo apparmor_parser -r /etc/apparmor.d/bwrap" in done.stderr) == restricted
+
+
 def test_an_unknown_system_is_told_what_to_install(machine):
     done = machine.install()
     assert (done.returncode, "bubblewrap git c++ make python3" in done.stderr, done.engines) == (1, True, [])
@@ -91,7 +104,7 @@ def test_a_mac_needs_a_container_engine_and_gets_its_image(machine):
     machine.has("docker")
     done = machine.install()
     assert (done.returncode, done.engines) == (0, [""])
-    assert done.calls[-2:] == ["apodex jail build", "apodex models pull"]
+    assert done.calls[-3:] == ["apodex jail build", "apodex doctor", "apodex models pull"]
 
 
 @pytest.mark.parametrize(
