@@ -1,11 +1,9 @@
 """The variables that a command starts with. The user's own stay outside, but for language and time zone."""
 
 import os
-import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from sandbox.plan import HOME, PRIVATE, WORKSPACE, Layout
+from sandbox.plan import HOME, PRIVATE, WORKSPACE
 from sandbox.system import user_name
 from sandbox.toolchains import Toolchains
 
@@ -39,25 +37,30 @@ _FIXED = {
     "TOX_ENV_DIR": f"{HOME}/.cache/pytest",
 }
 # These tools use what is installed, or fail at once, instead of retrying a network that is not there.
-_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_offline": "true", "PIP_RETRIES": "0"}
-# Docker Desktop can show the user's folders as root's, and git would then refuse the repository.
-_ANY_OWNER = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
+OFFLINE = {
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "MAVEN_ARGS": "--offline",
+    "npm_config_offline": "true",
+    "PIP_RETRIES": "0",
+    "UV_OFFLINE": "1",
+}
 
 
-def environment(layout: Layout, tools: Toolchains, in_jail: Callable[[Path], Path]) -> dict[str, str]:
+def environment(workspace: Path, mount: Path, tools: Toolchains) -> dict[str, str]:
+    """The variables that every call of a session has. `mount` is where the jail has the workspace."""
+    # PATH has no way to quote a colon.
+    root = WORKSPACE if ":" in str(mount) else mount
+
+    def in_jail(path: Path) -> Path:
+        return root / path.relative_to(workspace) if path.is_relative_to(workspace) else path
+
     folders = [*(str(in_jail(folder)) for folder in tools.search_path), *SYSTEM_PATH.split(":")]
     env = _FIXED | tools.env | {"PATH": ":".join(dict.fromkeys(folders)), "USER": user_name()}
     # An image lacks the host's locales.
     kept = ("LANG", "LC_ALL", "LC_CTYPE", "TZ") if tools.of_the_host else ("TZ",)
     env |= {name: os.environ[name] for name in kept if name in os.environ}
-    if sys.platform != "linux":
-        env |= _ANY_OWNER
     if tools.venv:
-        # uv would reinstall the project because its path differs, into a venv that may be frozen.
+        # `uv run` would first install into the venv, which may be read-only.
         env |= {"VIRTUAL_ENV": str(in_jail(tools.venv)), "UV_NO_SYNC": "1"}
-    if layout.allow_net:
-        # Cargo needs a writable home to download into.
-        env.pop("CARGO_HOME", None)
-    else:
-        env |= _OFFLINE
-    return env | dict(layout.env)
+    return env

@@ -60,12 +60,16 @@ def links_to(path: Path) -> list[Link]:
     return links
 
 
+def passes_through(path: Path, folders: Sequence[Path]) -> bool:
+    """Whether the path, or a symlink on the way to it, lies in one of these folders."""
+    return any(within(step, folders) for step in (real(path), *(link.target for link in links_to(path))))
+
+
 def find_program(name: str, distrust: Sequence[Path]) -> Path | None:
     """The first on PATH that is neither in a distrusted folder, nor reached by a symlink in one."""
     for folder in filter(os.path.isabs, os.get_exec_path()):
         if found := shutil.which(name, path=folder):
             program = Path(found)
-            way = (real(program), *(link.target for link in links_to(program)))
-            if not any(within(step, distrust) for step in way):
+            if not passes_through(program, distrust):
                 return program
     return None

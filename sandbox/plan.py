@@ -57,7 +57,7 @@ class Layout:
     """Never visible, even under a mount."""
     limits: Limits = field(default_factory=Limits)
     workdir: Path | None = None
-    """Where the workspace is mounted, in place of whatever is there. /workspace then leads to it."""
+    """Where the workspace is mounted, if not at its host path. It takes the place of whatever is there."""
     binds: tuple["Bind", ...] = ()
     """Further folders, each at a path of its own and without guards."""
 
@@ -73,6 +73,8 @@ class Access:
     """Writable, although inside a frozen path."""
     only: tuple[str, ...] | None = None
     """Everything else is read-only too. These need not exist yet; one that ends in a slash is a folder."""
+    network: bool = False
+    """Opens the network for this call, as `Layout.allow_net` does for all."""
 
 
 @dataclass(frozen=True)

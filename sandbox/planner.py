@@ -9,11 +9,13 @@ from pathlib import Path
 
 from sandbox import causes
 from sandbox.caches import missing_caches
-from sandbox.environment import BYTECODE, environment
+from sandbox.environment import BYTECODE, OFFLINE, environment
 from sandbox.errors import JailError
+from sandbox.gitconfig import carry_over
 from sandbox.guards import Rule, guard
-from sandbox.hostpaths import is_taken, links_to, nearest_reachable, real, within
+from sandbox.hostpaths import holds_home, is_taken, links_to, nearest_reachable, real, within
 from sandbox.ignored import IGNORE_FILE, ignore_files
+from sandbox.packagecaches import PackageCache, find_caches
 from sandbox.placeholders import placeholders
 from sandbox.plan import HOME, INPUTS, OUTPUTS, TMP, WORKSPACE, Access, Bind, Blank, Layout, Link, Mount, Plan
 from sandbox.planted import Sentry
@@ -33,26 +35,35 @@ class Planner:
         git = [path for path in (repository.top, repository.git_folder) if path and path != workspace]
         system = system_paths() if image_env is None else []
         tools = Toolchains(workspace, repository.top, system, image_env)
-        routes = [path for path in (*system, *tools.paths, *git, *layout.mounts) if os.path.exists(path)]
+        project = [*dict.fromkeys((workspace, repository.top))]
+        caches = find_caches(project, scratch / "packages") if tools.of_the_host else []
+        self._caches = [cache for cache in caches if self._may_show(cache)]
+        packages = [path for cache in self._caches for path in cache.shown]
+        routes = [*filter(os.path.exists, (*system, *tools.paths, *packages, *git, *layout.mounts))]
         shown = self._outermost(map(real, routes))
 
-        # Venvs and editable installs name the workspace by its host path, so both names must lead to it. One
-        # is a symlink, since a second mount would bypass the guards. Where the workspace has surroundings in
-        # the jail, it stays among them, so that `..` and git's search upwards find them.
-        surrounded = within(workspace, shown) or any(path in shown for path in git)
-        mount = layout.workdir or (workspace if surrounded and not is_taken(workspace) else WORKSPACE)
+        # Builds and venvs record the workspace's path, so it keeps the one that is true outside. Its other
+        # name is a symlink, since a second mount would bypass the guards.
+        mount = layout.workdir or (WORKSPACE if is_taken(workspace) else workspace)
         self.workspace_mount = mount
         alias = Link(WORKSPACE, mount) if mount != WORKSPACE else Link(workspace, WORKSPACE)
 
+        writable = [workspace, layout.outputs]
+        git_config = carry_over(workspace, writable, scratch / "git", has_lfs=tools.of_the_host)
         links = {link for route in (*routes, given.workspace.absolute()) for link in links_to(route)}
         self._fixtures: list[Mount] = [
             *(link for link in links if not within(link.target, shown) and self._is_free(link.target)),
             *([alias] if mount != WORKSPACE or not is_taken(workspace) else []),
-            *generate_etc(scratch / "etc", allow_net=layout.allow_net),
+            *git_config.mounts,
+            *(each for cache in self._caches for each in cache.mounts if not within(each.target, shown)),
             *self._bytecode_caches([Path("/usr"), *self._outermost(map(real, tools.paths))], tools.venv),
             Blank(INPUTS),
             *layout.binds,
         ]
+        self._etc = {
+            allow_net: generate_etc(scratch / name, allow_net=allow_net)
+            for allow_net, name in ((False, "etc"), (True, "etc-network"))
+        }
         inputs = [Bind(INPUTS / path.name, real(path)) for path in layout.inputs]
         self._views = [*(Bind(path, path) for path in shown), *inputs]
         self._data = [Bind(OUTPUTS, layout.outputs), Bind(self.workspace_mount, workspace)]
@@ -65,8 +76,9 @@ class Planner:
         reach = [repository.top, layout.outputs, *map(real, (*layout.inputs, *layout.mounts))]
         self._ignore_files = ignore_files(workspace, repository.top, reach)
         self._sentry = Sentry(workspace, layout.outputs)
-        self._hidden = [*layout.hidden, *map(real, tools.secrets)]
-        self._env = environment(layout, tools, self._in_jail)
+        tokens = (path for cache in caches for path in cache.hidden if not within(path, layout.mounts))
+        self._hidden = [*layout.hidden, *map(real, (*tools.secrets, *tokens))]
+        self._env = environment(workspace, mount, tools) | git_config.variables()
 
     def plan(self, access: Access) -> Plan:
         return self._draw(access, self._rules(access, self.ignored()))
@@ -99,6 +111,8 @@ class Planner:
     def refusal(self, jail_path: str, access: Access) -> str | None:
         """Why a file tool may not use this path, in words. What exists is guarded by the mounts anyway."""
         path = WORKSPACE / jail_path
+        if path.is_relative_to(self.workspace_mount):
+            path = WORKSPACE / path.relative_to(self.workspace_mount)
         if not within(Path(os.path.normpath(path)), (WORKSPACE, OUTPUTS)):
             return None
         named = self.on_host(str(path))
@@ -119,16 +133,25 @@ class Planner:
         return causes.FROZEN if within(host, frozen) and not within(host, thawed) else None
 
     def _draw(self, access: Access, rules: dict[Path, Rule]) -> Plan:
-        writable = not access.read_only
+        writable, allow_net = not access.read_only, self.layout.allow_net or access.network
         views = [*self._views, *(replace(view, writable=writable) for view in self._data)]
         mounts = [mount for view in views for mount in guard(view, rules)]
-        mounts += [*self._fixtures, *(replace(folder, writable=writable) for folder in self._private)]
+        mounts += [*self._etc[allow_net], *self._fixtures]
+        mounts += [replace(folder, writable=writable) for folder in self._private]
         by_target = {mount.target: mount for mount in mounts}
         self._settle_in_tmp(by_target)
-        # Here-documents and `sort` need somewhere to write even when /tmp is read-only.
-        env = self._env if writable else self._env | {"TMPDIR": "/dev/shm"}
+        env = self._variables(allow_net=allow_net)
+        if not writable:
+            # Here-documents and `sort` need somewhere to write even when /tmp is read-only.
+            env["TMPDIR"] = "/dev/shm"
         ordered = sorted(by_target.values(), key=lambda mount: mount.target.parts)
-        return Plan(tuple(ordered), env, self.layout.allow_net, self.layout.limits)
+        return Plan(tuple(ordered), env, allow_net, self.layout.limits)
+
+    def _variables(self, *, allow_net: bool) -> dict[str, str]:
+        env = self._env | ({} if allow_net else OFFLINE)
+        for cache in self._caches:
+            env |= cache.variables(self.layout.scratch / "home", allow_net=allow_net)
+        return env | dict(self.layout.env)
 
     def _rules(self, access: Access, ignored: list[Path], caches: Iterable[Path] = ()) -> dict[Path, Rule]:
         """Made for each call, because what exists changes, and a mount on a missing path would create it."""
@@ -211,6 +234,13 @@ class Planner:
             if os.path.exists(path) and self._is_free(path) and not within(path, kept):
                 kept.append(path)
         return kept
+
+    def _may_show(self, cache: PackageCache) -> bool:
+        """A variable can name any folder, and a link in the workspace can lead anywhere."""
+        steps = [
+            step for path in cache.shown for step in (real(path), *(each.target for each in links_to(path)))
+        ]
+        return all(map(self._is_free, steps)) and not any(holds_home(real(path)) for path in cache.shown)
 
     def _is_free(self, path: Path) -> bool:
         return not is_taken(path) and not within(path, (self.layout.workspace, *self.layout.hidden))

@@ -121,11 +121,8 @@ class Toolchains:
 
     def _add_rust(self) -> None:
         rustup = Path(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup"))
-        cargo = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
         self.paths += [rustup / name for name in ("toolchains", "update-hashes", "settings.toml")]
-        # Not all of Cargo's folder, which holds registry tokens.
-        self.paths += [cargo / "registry", cargo / "git"]
-        self.env |= {"RUSTUP_HOME": str(rustup), "CARGO_HOME": str(cargo)}
+        self.env["RUSTUP_HOME"] = str(rustup)
 
     def _add_user_packages(self) -> None:
         base = Path.home() / ".local"

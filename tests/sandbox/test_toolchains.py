@@ -35,7 +35,7 @@ async def test_the_projects_venv_comes_first_with_its_editable_install(home, ope
     put(workspace / "src/project.py", "import json; print('imported')")
     put(venv / "bin/tool", f"#!{venv}/bin/python\nimport project", 0o755)
     jail = await open_jail()
-    assert await output(jail, "which python; tool") == "/workspace/.venv/bin/python\nimported"
+    assert await output(jail, "which python; tool") == f"{venv}/bin/python\nimported"
     assert await output(jail, "source .venv/bin/activate; python -c 'import project'") == "imported"
 
 
