@@ -22,8 +22,12 @@ from apodex_cli.session.session import Session
 from apodex_cli.session.status import UsageError
 from apodex_cli.tools.registry import built_in_tools
 from apodex_cli.tools.workspace import Approve, Proposal
+from apodex_cli.tools.workspace import Declined as Refused
 from inference.conversation import Model
 from quant.progress import OnProgress
+
+# These open the jail, so only a person at the prompt gives them.
+_GRANTS = ("network", "write")
 
 
 @dataclass(frozen=True)
@@ -235,5 +239,7 @@ class Controller:
             await model.close()
 
     async def _approve(self, proposal: Proposal) -> None:
-        if not self.auto or proposal.kind in ("go_on", "tests"):
+        if proposal.kind in _GRANTS and not self.invocation.interactive:
+            raise Refused
+        if not self.auto or proposal.kind in ("go_on", "tests", *_GRANTS):
             await self._front.approve(proposal)

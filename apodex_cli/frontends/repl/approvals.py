@@ -2,12 +2,23 @@
 
 from apodex_cli.frontends.diffs import coloured
 from apodex_cli.frontends.questions import NO, YES, ask
-from apodex_cli.frontends.safe import open_console, plain, without_padding
+from apodex_cli.frontends.safe import one_line, open_console, plain, without_padding
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Status, Stop
 from apodex_cli.tools.workspace import Declined, Proposal
 
 _ALWAYS = ("a", "always")
 _LONG = 300
+_GRANTS = {
+    "network": (
+        "The jail has no network. With it, whatever the command can read can leave this machine.",
+        "Run it again with the network, this once?",
+    ),
+    "write": (
+        "{path} is read-only, because no checkpoint holds it. A change there cannot be undone.",
+        "Run it again with that writable, this once?",
+    ),
+}
 
 
 class Approvals:
@@ -28,6 +39,8 @@ class Approvals:
                 raise Stop(Status.UNVERIFIED, f"`{proposal.subject}` still fails.")
         elif proposal.kind == "tests":
             await _tests(proposal.subject)
+        elif proposal.kind in _GRANTS:
+            await _grant(proposal)
         elif proposal.kind not in self.always:
             await self._change(proposal)
 
@@ -54,6 +67,15 @@ class Approvals:
                 return
             self._refused_checks.add(checks)
         raise Declined
+
+
+async def _grant(proposal: Proposal) -> None:
+    """A no leaves the command failed, and the task goes on."""
+    warning, question = _GRANTS[proposal.kind]
+    open_console().print(plain(warning.format(path=one_line(short_name(proposal.subject), _LONG)), "yellow"))
+    answer = await ask(f"{question} [y, n, or say what to do instead]")
+    if answer.lower() not in YES:
+        raise Declined("Do without it." if answer.lower() in NO else answer)
 
 
 async def _tests(diff: str) -> None:
