@@ -199,8 +199,10 @@ def _explain(stderr: str) -> JailError:
     reason = " ".join(stderr.split()).rstrip(".") or "bwrap gave no reason"
     if any(sign in reason for sign in _NAMESPACES_DENIED):
         return JailError(
-            f"This system denies the user namespaces that the jail needs ({reason}). On Ubuntu, enable the "
-            "AppArmor profile bwrap-userns-restrict from the package apparmor-profiles; "
+            f"This system denies the user namespaces that the jail needs ({reason}). On Ubuntu 24.04, run "
+            "`sudo apt-get install apparmor-profiles && sudo install -m 644 "
+            "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+            "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`; "
             "in a container, allow it to create user namespaces; elsewhere, check the sysctl settings "
             "user.max_user_namespaces and kernel.unprivileged_userns_clone."
         )

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +18,7 @@ from sandbox.disk import DiskWatch
 from sandbox.errors import FileError, JailError, Overrun, preparing
 from sandbox.excerpt import Excerpt
 from sandbox.files import JailFile, check_name, operate
+from sandbox.grants import Grant, missing_grant
 from sandbox.plan import MIB, OUTPUTS, TMP, Access, Layout
 from sandbox.planner import Planner
 from sandbox.trial import Trial, staged
@@ -29,7 +31,11 @@ _TIMED_OUT = 124
 _DEFAULT = Access()
 _READING = Access(read_only=True)
 # The command arrives on stdin, which has no size limit. One that was cut off lacks its NUL, and never runs.
-_SHELL = 'IFS= read -r -d "" __command || exit; exec </dev/null 2>&1; eval "unset __command; $__command"'
+_SHELL = (
+    'IFS= read -r -d "" __command || exit; exec </dev/null 2>&1; eval "$1"; shift; '
+    'eval "unset __command; $__command"'
+)
+_PRELUDE = resources.files("sandbox").joinpath("prelude.bash").read_text()
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,16 @@ class CommandResult:
     note: str | None = None
     """One line for the model: the limit that stopped it, or how the jail may have made it fail."""
     silenced: bool = False
+    grant: Grant | None = None
+    """What the user could open to let it succeed."""
 
 
 class Jail:
     def __init__(self, planner: Planner, backend: Backend, kind: str) -> None:
         self.kind = kind
         """What enforces it, for display."""
+        self.workspace_path = str(planner.workspace_mount)
+        """Where /workspace leads, and so what programs print in its place."""
         self._planner = planner
         self._backend = backend
 
@@ -108,7 +118,7 @@ class Jail:
                 disk = DiskWatch(self._planner.layout)
             running = self._backend.execute(
                 plan,
-                ["/bin/bash", "--norc", "-c", _SHELL, "bash"],
+                ["/bin/bash", "--norc", "-c", _SHELL, "bash", _PRELUDE],
                 stdin=command.encode(errors="replace") + b"\0",
                 timeout=timeout,
                 on_stdout=receive,
@@ -130,8 +140,9 @@ class Jail:
                 note = likely_cause(code, output.text(), plan, access, self._planner.ignored)
         note = " ".join(filter(None, (note, put_right(undone)))) or None
         exit_code = _TIMED_OUT if code is None else code
+        grant = missing_grant(note, output.text(), access)
         return CommandResult(
-            exit_code, output.text(), code is None, output.omitted_bytes, note, quiet.expired()
+            exit_code, output.text(), code is None, output.omitted_bytes, note, quiet.expired(), grant
         )
 
     async def resolve(self, path: str) -> str:

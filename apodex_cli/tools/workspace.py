@@ -4,6 +4,7 @@ import asyncio
 import copy
 import hashlib
 import io
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from apodex_cli.session.log import Log
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
 from sandbox.errors import FileError, StaleFile
+from sandbox.grants import Grant, widened
 from sandbox.jail import CommandResult, Jail
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
@@ -29,11 +31,12 @@ _READING = Access(read_only=True)
 
 @dataclass(frozen=True)
 class Proposal:
-    kind: Literal["edit", "command", "go_on", "checks", "tests"]
+    kind: Literal["edit", "command", "go_on", "checks", "tests", "network", "write"]
     subject: str
     """By kind: the path of the file whose diff has just been shown; the command; the check that
     still fails after an answer; the project's own checks, one a line; the diff of the changed
-    tests that a pass depends on."""
+    tests that a pass depends on; the command that failed without the network; the read-only path
+    that a command failed to write."""
 
 
 class Declined(Exception):
@@ -79,6 +82,10 @@ class Workspace:
     def may_write(self, path: str) -> bool:
         return self._only is None or any(map(PurePosixPath(path).is_relative_to, self._only))
 
+    def as_named(self, text: str) -> str:
+        """Programs print the project's real path. This spells it /workspace, as the tools and the log do."""
+        return re.sub(rf"(?<![\w.-]){re.escape(self.jail.workspace_path)}(?![^/])", "/workspace", text)
+
     async def existing(self, paths: Sequence[str]) -> set[str]:
         command = f'for path in {shlex.join(paths)}; do [ -e "$path" ] && printf "%s\\0" "$path"; done'
         return set(await self.records(command))
@@ -119,14 +126,14 @@ class Workspace:
             result = await self.jail.run(command, timeout=timeout, access=_READING, on_output=on_output)
         else:
             await self.approve(Proposal("command", command))
-            result = await self._run("command", command, timeout, on_output)
+            result = await self._run_granting("command", command, timeout, on_output, printed)
         # The jail withholds output that may show a hidden file, and then reports no bytes as omitted.
         if result.omitted_bytes and printed.tell() <= _LONGEST_OUTPUT:
             return replace(result, output=printed.getvalue(), omitted_bytes=0)
         return result
 
     async def users_command(self, command: str) -> CommandResult:
-        return await self._run("user", command, self.command_timeout, self._show_output)
+        return await self._run_granting("user", command, self.command_timeout, self._show_output)
 
     async def check(self, command: str, silence: float | None = None) -> CommandResult:
         """The user approved a check by naming it."""
@@ -148,6 +155,30 @@ class Workspace:
             access = self._access(before)
             await self.jail.write(path, data, expected=expected, access=access)
 
+    async def _run_granting(
+        self,
+        kind: Literal["command", "user"],
+        command: str,
+        timeout: float,
+        on_output: Callable[[str], None],
+        printed: io.StringIO | None = None,
+    ) -> CommandResult:
+        """Runs the command again for each thing that the jail denied it and the user then grants."""
+        grants: list[Grant] = []
+        while True:
+            result = await self._run(kind, command, timeout, on_output, grants=grants)
+            if not (grant := result.grant) or grant in grants:
+                return result
+            try:
+                await self.approve(Proposal("write" if grant.path else "network", grant.path or command))
+            except Declined as refusal:
+                said = f" The user did not allow it: {refusal}" if str(refusal) else ""
+                return replace(result, note=f"{result.note}{said}")
+            grants.append(grant)
+            if printed:
+                printed.seek(0)
+                printed.truncate()
+
     async def _run(
         self,
         kind: Literal["command", "user", "check"],
@@ -155,11 +186,12 @@ class Workspace:
         timeout: float,
         on_output: Callable[[str], None],
         silence: float | None = None,
+        grants: Sequence[Grant] = (),
     ) -> CommandResult:
         log = self.ledger.log
         log.show(Running(command))
         async with self.ledger.step(kind, command, None) as before:
-            access = self._access(before)
+            access = widened(self._access(before), grants)
             result = await self.jail.run(
                 command, timeout=timeout, silence=silence, access=access, on_output=on_output
             )

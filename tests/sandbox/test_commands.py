@@ -21,9 +21,9 @@ def running(name):
     return [p for p in psutil.process_iter(["cmdline"]) if name in (p.info["cmdline"] or ())]
 
 
-async def test_output_is_merged_in_order_with_the_exit_code(jail):
+async def test_output_is_merged_in_order_with_the_exit_code(jail, workspace):
     result = await jail.run("pwd; echo two >&2; echo three >/dev/stdout; exit 7", timeout=30)
-    assert result == CommandResult(7, "/workspace\ntwo\nthree\n", False, 0)
+    assert result == CommandResult(7, f"{workspace}\ntwo\nthree\n", False, 0)
 
 
 async def test_there_is_no_input_no_terminal_and_no_stray_descriptor(jail):

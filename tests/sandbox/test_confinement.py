@@ -85,7 +85,7 @@ async def test_hidden_folders_show_through_no_mount(open_jail, host, workspace):
     found = await output(jail, f"grep -rh -e secret -e plain {host} /inputs /workspace/")
     assert found.split() == ["plain", "plain"]
     await fails(jail, "mv deep moved")
-    assert await output(jail, "pwd; touch new") == "/workspace"
+    assert await output(jail, "pwd; touch new") == str(workspace)
     assert (workspace / "new").exists()
 
 

@@ -14,7 +14,7 @@ def repository(host):
 async def test_a_package_sees_the_rest_of_its_monorepo_read_only(open_jail, repository):
     put(repository / ".apodex/config.toml")
     jail = await open_jail(workspace=repository / "packages/app")
-    assert await output(jail, "pwd; cat ../lib/lib.txt") == "/workspace\nlib"
+    assert await output(jail, "pwd; cat ../lib/lib.txt") == f"{repository}/packages/app\nlib"
     assert await output(jail, "echo more >>main.txt; git diff --name-only") == "packages/app/main.txt"
     await fails(jail, "touch ../lib/new || git add . || test -e ../../.apodex/config.toml")
     await jail.write("sub/new", b"text", expected=None, access=ANY)
