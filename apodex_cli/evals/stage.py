@@ -22,7 +22,7 @@ from apodex_cli.session import folders
 from apodex_cli.session.locks import opened_folder, try_lock
 from apodex_cli.session.status import Status, Stop
 from sandbox.errors import JailError
-from sandbox.plan import PRIVATE, Bind, Layout
+from sandbox.plan import PRIVATE, WORKSPACE, Bind, Layout
 from sandbox.repository import find_repository
 from sandbox.throwaway import remove_tree
 
@@ -45,7 +45,8 @@ class Stage:
             cwd=self.workspace,
             inputs=(self._data,) if scene.input_folder else tuple(self._data / name for name in scene.inputs),
             outputs=self.outputs,
-            workdir=scene.workdir,
+            # Its host path is random, and would make each run's output another.
+            workdir=scene.workdir or WORKSPACE,
             hidden=hidden,
             variables=self._expanded(scene.variables),
         )

@@ -103,6 +103,8 @@ async def page(
     if len(shown) < len(lines):
         more = f" For more, use start_line={end + 1}." if end < len(lines) else ""
         shown.append(f"[lines {start}-{end} of {len(lines)}.{more}]")
+    if file.caveat:
+        shown.append(f"[{file.caveat}, so other characters than ASCII may be shown wrongly.]")
     return "\n".join(shown)
 
 

@@ -24,11 +24,11 @@ class Search(BaseModel):
 
 
 async def _run(call: Search, workspace: Workspace, char_budget: int) -> Observation:
-    where = shlex.quote((call.path or ".").removeprefix("/workspace").lstrip("/") or ".")
+    where = shlex.quote(workspace.as_named(call.path or ".").removeprefix("/workspace").lstrip("/") or ".")
     # As in most editors, a pattern in lower case matches any case.
     match = f"{'-i' if call.pattern.islower() else ''} -P -e {shlex.quote(call.pattern)}"
     lines = await _records(workspace, f"{_GREP} -n {match} -- {where}", "\n")
-    names = await _records(workspace, f"{_GREP} -l '' -- {where} | grep -z {match}", "\0")
+    names = await _records(workspace, f"{_GREP} -l '' -- {where} | grep -az {match}", "\0")
     if errors := [line for line in lines if "\0" not in line]:
         raise ToolError(errors[0])
     hits = [line.split("\0", 2) for line in lines]

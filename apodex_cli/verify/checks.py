@@ -115,7 +115,9 @@ class Checks:
     async def _run(self, command: str, silence: float | None) -> Checked:
         result = await self._workspace.check(command, silence)
         self.cut_short |= result.silenced
-        output = await clip_pageable(result.output.rstrip(), self._workspace, self._char_budget)
+        # Failures are compared, and traced to their files, by the paths in them.
+        printed = self._workspace.as_named(result.output.rstrip())
+        output = await clip_pageable(printed, self._workspace, self._char_budget)
         return self._log.append(
             Checked(
                 command=command,

@@ -35,7 +35,8 @@ def without_paths(text: str) -> str:
 
 async def pointed_to(task: str, failing: Sequence[Checked], workspace: Workspace) -> list[TextFile]:
     """Nearest first."""
-    mentions = paths_in("\n".join([task, *(f"{check.command}\n{check.output}" for check in failing)]))
+    said = "\n".join([task, *(f"{check.command}\n{check.output}" for check in failing)])
+    mentions = paths_in(workspace.as_named(said))
     if not mentions:
         return []
     names = await project_files(workspace)
