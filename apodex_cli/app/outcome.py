@@ -18,6 +18,8 @@ class Outcome:
     usage: Usage = Usage()
     changed: int = 0
     """How many files the task left changed."""
+    ignored: frozenset[str] = frozenset()
+    """What its commands changed among the files that git ignores. `changed` leaves these out."""
     best: Checkpoint | None = None
     """For a task that stopped short: a checkpoint that did better in the checks than the files do now."""
 

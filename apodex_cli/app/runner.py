@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from apodex_cli.agent.asking import structured_answer
@@ -23,6 +23,7 @@ from apodex_cli.session.session import Session
 from apodex_cli.session.status import Status, Stop, Unverified, timed_out
 from apodex_cli.strategies.solo import work
 from apodex_cli.strategies.table import STRATEGIES
+from apodex_cli.tools.build_output import ignored_output
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.tools.seen import Seen
@@ -32,6 +33,7 @@ from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.tampering import policy
 from apodex_cli.verify.tampering.policy import Policy, Ruling
 from inference.conversation import Model
+from sandbox.errors import JailError
 
 
 class Runner:
@@ -135,7 +137,12 @@ class Runner:
         log.append(Ended.of(stop))
         usage = history.usage(history.since(log.file.events, task.id))
         steps = [each for each in history.work_by_task(log.events)[-1].steps if each.kind != "check"]
-        return Outcome(stop, answer, usage=usage, changed=len(self._session.ledger.changes(steps)))
+        ignored: frozenset[str] = frozenset()
+        # The task has ended, so nothing may keep its outcome from being told.
+        with suppress(JailError, asyncio.CancelledError):
+            ignored = await ignored_output(self.workspace, steps)
+        changed = len(self._session.ledger.changes(steps)) - len(ignored)
+        return Outcome(stop, answer, usage=usage, changed=changed, ignored=ignored)
 
     async def _work(self, agent: Agent, text: str, checks: Checks) -> str:
         await checks.run_commands()

@@ -21,10 +21,15 @@ _MOST_NAMED = 5
 
 
 def summary(outcome: Outcome, session: Session | None) -> Text:
-    files = {0: "No file", 1: "1 file"}.get(outcome.changed, f"{outcome.changed} files") + " changed."
+    files = {0: "No file", 1: "1 file"}.get(outcome.changed, f"{outcome.changed} files") + " changed"
+    files += f", apart from {len(outcome.ignored)} that git ignores." if outcome.ignored else "."
     job = next(reversed(jobs(session.log.events)), Job()) if session else Job()
     if outcome.stop:
-        lines = [plain(f"{outcome.stop} {files}" if outcome.changed else str(outcome.stop), "red")]
+        lines = [
+            plain(
+                f"{outcome.stop} {files}" if outcome.changed or outcome.ignored else str(outcome.stop), "red"
+            )
+        ]
         failed = [each for each in outcome.checks if not each.passed]
         # Such a reason already names the first.
         rest = failed[1:] if isinstance(outcome.stop, Unverified) else failed
@@ -40,7 +45,7 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
         lines = [plain(f"Done. {files} {unchecked}", "dim")]
     if session:
         lines += _review(session)
-        lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome.checks)]
+        lines += [plain(line, "yellow") for line in _changed_tests(session, job, outcome)]
         lines += [plain(line, "yellow") for line in _remedies(outcome, session, job)]
         lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
@@ -92,13 +97,14 @@ def _verified(outcome: Outcome, job: Job) -> Iterator[str]:
     yield "Not verified: " + ("whatever no check tries." if commands else "whether the contents are right.")
 
 
-def _changed_tests(session: Session, job: Job, checks: Sequence[Checked]) -> Iterator[str]:
-    commands = "\n".join(_subjects(checks, CheckKind.COMMAND))
+def _changed_tests(session: Session, job: Job, outcome: Outcome) -> Iterator[str]:
+    commands = "\n".join(_subjects(outcome.checks, CheckKind.COMMAND))
     changes = session.ledger.changes(job.steps) if job.steps else []
     if tests := [
         f"{short_name(change.path)} ({change.kind})"
         for change in changes
-        if is_test_file(change.path) or is_check_file(change.path, commands)
+        if change.path not in outcome.ignored
+        and (is_test_file(change.path) or is_check_file(change.path, commands))
     ]:
         yield f"The agent changed tests: {_listed(tests)}."
 

@@ -10,6 +10,7 @@ from apodex_cli.code.source import functions, is_code, statements
 from apodex_cli.session.events import Stepped
 from apodex_cli.session.jobs import unsettled
 from apodex_cli.session.versions import Revision
+from apodex_cli.tools.build_output import ignored_output
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.tampering import exits
@@ -62,12 +63,20 @@ class _Audit:
         if written and (trick := await self._trick(written, revisions, request)):
             return Findings(trick)
         tests = [*changed_tests(revisions, self._text)]
+        if tests and await self._only_built(tests, steps):
+            tests = []
         if tests and not await self._fails_with(
             {each.path: each.old for each in tests}, lambda: looks_weaker(tests)
         ):
             tests = []
         tests += [each for each in written if lost_own_tests(each, self._text)]
         return Findings(None, tests, [each for each in written if each not in tests], request)
+
+    async def _only_built(self, tests: Sequence[Revision], steps: Sequence[Stepped]) -> bool:
+        """Whether all are ignored build output. Code that was there before may have been edited in place."""
+        if any(each.old is not None and is_code(each.path) for each in tests):
+            return False
+        return {each.path for each in tests} <= await ignored_output(self._workspace, steps)
 
     def _matters(self, path: str) -> bool:
         return is_code(path) or judges(path, self._text)
