@@ -11,7 +11,6 @@ from pathlib import Path
 
 from sandbox.backend import Exit
 from sandbox.errors import Overrun
-from sandbox.ignored import IGNORE_FILE
 from sandbox.tasks import watched
 
 _POLL_SECONDS = 0.02
@@ -55,5 +54,5 @@ class CoverWatch:
     def _check(self) -> None:
         if self.lifted:
             raise Overrun(
-                f"the user replaced a file that {IGNORE_FILE} lists, so its output is withheld. Run it again"
+                "the user replaced a file that was hidden from it, so its output is withheld. Run it again"
             )

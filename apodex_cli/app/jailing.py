@@ -18,6 +18,8 @@ from apodex_cli.tools.workspace import Approve, Workspace
 from quant.memory import measure_memory
 from sandbox.jail import Jail
 from sandbox.plan import Layout, Limits
+from sandbox.secrets.catalogue import Secrets
+from sandbox.secrets.jail import MaskingJail
 
 
 async def open_workspace(
@@ -29,7 +31,7 @@ async def open_workspace(
     layout = furnished(
         Layout(session.workspace, session.outputs, session.scratch, inputs), chosen, invocation
     )
-    jail = await open_jail(layout, chosen)
+    jail = MaskingJail(await open_jail(layout, chosen), Secrets(layout, chosen.not_secret))
     library = open_library(jail, layout, chosen)
     return Workspace(
         jail, library, session.ledger, approve, chosen.command_timeout, chosen.max_command_timeout, granted

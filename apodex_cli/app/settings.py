@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from pathspec import GitIgnoreSpec
 from pydantic import (
     Field,
     PositiveFloat,
@@ -39,6 +40,7 @@ class Settings(Preferences):
     mount: tuple[Path, ...] = ()
     env: tuple[str, ...] = ()
     writable: tuple[Path, ...] = ()
+    not_secret: tuple[str, ...] = ()
     jail: Literal["auto", "bwrap", "docker"] = "auto"
     image: str | None = None
     cache_gb: float = Field(8, ge=0)
@@ -56,6 +58,12 @@ class Settings(Preferences):
         if url and "@" in urlsplit(url).netloc:
             raise ValueError(f"a password in the URL would be logged, so set {_PREFIX}API_KEY instead")
         return url
+
+    @field_validator("not_secret")
+    @classmethod
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        GitIgnoreSpec.from_lines(patterns)
+        return patterns
 
     @field_validator("output_schema")
     @classmethod

@@ -4,7 +4,7 @@ import shlex
 import stat
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from apodex_cli.documents.document import Document
 from apodex_cli.documents.index import Index
@@ -14,6 +14,7 @@ from apodex_cli.session.jail_paths import short_name
 from sandbox.errors import FileError
 from sandbox.jail import Jail
 from sandbox.plan import Access
+from sandbox.secrets.jail import WITHHELD, MaskingJail
 
 _BATCH_FILES = 200
 _BATCH_BYTES = 4 << 20
@@ -88,10 +89,24 @@ class Library:
             batch = _batch(stale)
             answers = await self._reader.parse([entry.path for entry in batch])
             for entry, answer in zip(batch, answers, strict=False):
-                self._index.put(entry.path, entry.stamp, answer)
+                self._index.put(entry.path, entry.stamp, self._masked(entry.path, answer))
             del stale[: len(answers)]
         waiting = set(stale)
         return [entry.path for entry in entries if entry not in waiting]
+
+    def _masked(self, path: str, answer: Document | str) -> Document | str:
+        """The parsers' own jail masks nothing."""
+        jail = self._jail
+        if not isinstance(jail, MaskingJail) or isinstance(answer, str):
+            return answer
+        if jail.is_secret(path):
+            return WITHHELD
+        sections = [
+            replace(each, place=jail.mask(each.place), header=jail.mask(each.header))
+            for each in answer.sections
+        ]
+        lines = jail.mask("\n".join(answer.lines)).split("\n") if answer.lines else []
+        return replace(answer, summary=jail.mask(answer.summary), lines=lines, sections=sections)
 
 
 def _batch(entries: Sequence[DocumentFile]) -> list[DocumentFile]:

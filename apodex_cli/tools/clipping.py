@@ -1,5 +1,6 @@
 """Fits long output into the context."""
 
+from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.workspace import Workspace
 from sandbox.jail import CommandResult
 
@@ -32,6 +33,7 @@ def describe(result: CommandResult, timeout: float, char_budget: int) -> str:
 
 def with_ending(output: str, result: CommandResult, timeout: float) -> str:
     """A command's output, with how the command ended."""
+    output = explained(output)
     if result.note:
         output = f"{output}\n[{result.note}]".lstrip()
     if result.timed_out:

@@ -11,6 +11,7 @@ from apodex_cli.tools.read import READ_FILE
 from apodex_cli.tools.replace import STR_REPLACE
 from apodex_cli.tools.search import SEARCH_CODE
 from apodex_cli.tools.search_documents import SEARCH_DOCUMENTS
+from apodex_cli.tools.secrets import explained, masking
 from apodex_cli.tools.shelf import shelf
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError
@@ -37,10 +38,12 @@ class ToolRegistry(dict[str, Tool]):
                 await workspace.approve(Proposal("command", f"{call.name} {json.dumps(call.arguments)}"))
             observation = await tool.run(call.arguments, workspace, char_budget)
         except (ToolError, FileError) as error:
-            return Observation(f"Error: {error}", ok=False)
+            return Observation(explained(f"Error: {error}"), ok=False)
         except Declined as reason:
             return Observation(f"The user declined this, and said: {reason}", ok=False, declined=True)
-        return replace(observation, changed=bool(history.steps(events[start:])))
+        # Not every tool's text has come through the jail.
+        text = explained(masking(workspace).mask(observation.text))
+        return replace(observation, text=text, changed=bool(history.steps(events[start:])))
 
 
 async def built_in_tools(workspace: Workspace) -> ToolRegistry:

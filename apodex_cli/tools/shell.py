@@ -3,7 +3,8 @@
 from pydantic import BaseModel, Field
 
 from apodex_cli.tools.clipping import clip_pageable, with_ending
-from apodex_cli.tools.tool import Effect, Observation, typed_tool
+from apodex_cli.tools.secrets import masking
+from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
 
@@ -13,6 +14,13 @@ class Command(BaseModel):
 
 
 async def _run(call: Command, workspace: Workspace, char_budget: int) -> Observation:
+    secrets = masking(workspace).secrets
+    if found := secrets.masker.issued(call.command):
+        raise ToolError(
+            f"{found[0]} stands for a secret, and a command would take it for the value. "
+            "Have the command read the value from its file, or use the edit tool, which keeps it."
+        )
+    secrets.typed(call.command)
     usual = workspace.command_timeout
     timeout = min(call.timeout or usual, max(workspace.max_command_timeout, usual))
     result = await workspace.command(call.command, timeout)

@@ -7,6 +7,7 @@ task and the failing checks point to, and the checks' output.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from apodex_cli.agent.briefing.leads import paths_in, pointed_to, without_paths
 from apodex_cli.agent.loop import Agent
@@ -18,6 +19,7 @@ from apodex_cli.session.events import Checked, Notice, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import TextFile
 from apodex_cli.tools.read import Read, page, read_file
+from apodex_cli.tools.secrets import explained, masking
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
@@ -53,6 +55,8 @@ async def brief(
     workspace, char_budget = agent.workspace, agent.dialogue.char_budget
     text = unheard(task.text, workspace) if task.role == "alone" else task.text
     mentions = [quoted or bare for quoted, bare in _MENTION.findall(text)] if task.role == "alone" else []
+    if task.role != "worker":
+        await _show_secrets(text, workspace)
     shown, whole = await _attached(mentions or task.reads, workspace, char_budget, mentioned=bool(mentions))
     left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
@@ -76,7 +80,7 @@ async def brief(
         reverted=_reverted(workspace),
         orientation=task.opening,
         inputs=task.inputs,
-        files=shown.items(),
+        files=[(name, explained(content)) for name, content in shown.items()],
         omitted=omitted,
         failing=failing,
         required=required,
@@ -89,6 +93,15 @@ async def brief(
     agent.dialogue.say(message)
     whole = whole and bool(shown) and not omitted and set(task.inputs) <= shown.keys()
     return whole or (task.role == "coordinator" and not task.reads)
+
+
+async def _show_secrets(task: str, workspace: Workspace) -> None:
+    """Those that the user has attached or typed."""
+    jail = masking(workspace)
+    jail.secrets.masker.publish(task)
+    for quoted, bare in _MENTION.findall(task)[:_LISTED]:
+        with suppress(FileError):
+            await jail.show(quoted or bare)
 
 
 async def _attached(

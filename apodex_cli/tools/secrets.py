@@ -1,0 +1,17 @@
+"""What the tools need to know of the secrets that the jail masks."""
+
+from typing import cast
+
+from apodex_cli.tools.workspace import Workspace
+from sandbox.secrets.jail import HOW_TO_SHOW, MaskingJail
+from sandbox.secrets.masking import PLACEHOLDER
+
+_EXPLANATION = f"[Each [secret-N] stands for a value that is withheld from you. {HOW_TO_SHOW}]"
+
+
+def masking(workspace: Workspace) -> MaskingJail:
+    return cast(MaskingJail, workspace.jail)
+
+
+def explained(text: str) -> str:
+    return f"{text}\n{_EXPLANATION}" if PLACEHOLDER.search(text) and _EXPLANATION not in text else text

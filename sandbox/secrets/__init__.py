@@ -1,0 +1,1 @@
+"""Keeps the values in well-known secret files out of all that comes from the jail."""

@@ -1,0 +1,138 @@
+"""A jail whose commands and files give placeholders in the place of secrets."""
+
+import copy
+import os
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sandbox.errors import FileError, MissingFile, StaleFile
+from sandbox.excerpt import Excerpt
+from sandbox.hostpaths import real
+from sandbox.jail import KEPT_BYTES, CommandResult, Jail, JailFile
+from sandbox.plan import INPUTS, OUTPUTS, TMP, WORKSPACE, Access
+from sandbox.secrets import history
+from sandbox.secrets.catalogue import Secrets
+from sandbox.secrets.masking import MaskedStream
+from sandbox.secrets.standins import StandIns
+
+HOW_TO_SHOW = "Only the user can show a secret file, with @path or --input."
+WITHHELD = f"holds secrets, so it is withheld. {HOW_TO_SHOW}"
+_DEFAULT = Access()
+_READING = Access(read_only=True)
+_COMPARES_FILES = re.compile(r"\bgit\b.*\s(status|diff|describe|blame)\b")
+
+
+class MaskingJail(Jail):
+    def __init__(self, jail: Jail, secrets: Secrets) -> None:
+        vars(self).update(vars(jail))
+        self.secrets = secrets
+        self._plain = jail
+        self._knows_history = False
+
+    def mask(self, text: str) -> str:
+        """For text that did not come from the jail, such as a checkpoint's."""
+        return self.secrets.masker.mask(text)
+
+    def is_secret(self, path: str) -> bool:
+        return self._on_host(path) in self.secrets.files
+
+    async def show(self, path: str) -> None:
+        """The user has attached this file, so it is a secret no more."""
+        self.secrets.show(self._on_host(await self.resolve(path)))
+
+    async def run(
+        self,
+        command: str,
+        *,
+        access: Access = _DEFAULT,
+        on_output: Callable[[str], None] | None = None,
+        **options: Any,
+    ) -> CommandResult:
+        self.secrets.refresh()
+        if history.READS_HISTORY.search(command):
+            await self._learn_history()
+        output = Excerpt(KEPT_BYTES)
+
+        def deliver(text: str) -> None:
+            output.add(text.encode())
+            if on_output:
+                on_output(text)
+
+        stream = MaskedStream(self.secrets.masker, deliver)
+        jail = copy.copy(self._plain)
+        withheld = await self._withheld_from(command) if access.read_only else ()
+        jail._backend = StandIns(jail._backend, self.secrets, self._planner.layout.scratch, withheld)
+        result = await jail.run(command, access=access, on_output=stream.add, **options)
+        if result.output and not access.read_only:
+            # The command may have made a secret, and printed it.
+            self.secrets.refresh()
+        stream.close()
+        # The jail's own excerpt may have been cut in the middle of a secret.
+        return replace(result, output=self.mask(output.text() if result.omitted_bytes else result.output))
+
+    async def _withheld_from(self, command: str) -> set[Path]:
+        """Nobody approves a command that only reads, and it could print a value cut up or encoded."""
+        files, workspace = set(self.secrets.files), self._planner.layout.workspace
+        names = [
+            os.path.relpath(path, workspace)
+            for path in files
+            if path.is_relative_to(self.secrets.top) and ".git" not in path.parts
+        ]
+        if names and _COMPARES_FILES.search(command):
+            # git would take the stand-in of a tracked file for a change.
+            listing = f"git --literal-pathspecs ls-files -z --recurse-submodules -- {shlex.join(names)}"
+            tracked = (await self._plain.run(listing, timeout=60, access=_READING)).output.split("\0")
+            files -= {Path(os.path.normpath(workspace / name)) for name in tracked}
+        return files
+
+    async def read(self, path: str, *, limit: int) -> JailFile:
+        file = await self._plain.read(path, limit=limit)
+        self.secrets.refresh()
+        host = self._on_host(file.path)
+        if host in self.secrets.files and self.secrets.files[host].is_binary:
+            raise FileError(f"{file.path} {WITHHELD}")
+        return replace(file, data=self.secrets.view(host, file.data))
+
+    async def write(self, path: str, data: bytes, *, expected: bytes | None, **options: Any) -> None:
+        """`expected` is what `read` gave. The placeholders in `data` become their values again."""
+        original, host = None, None
+        if expected is not None and self.secrets.masker.issued(
+            expected.replace(b"\0", b"").decode("latin-1")
+        ):
+            with suppress(MissingFile):
+                file = await self._plain.read(path, limit=len(expected) + (16 << 20))
+                original, host = file.data, self._on_host(file.path)
+            if original is None or self.secrets.view(host, original) != expected:
+                raise StaleFile(f"{path} has changed since it was read. Read it again.")
+        else:
+            original = expected
+        # Output that is saved for paging keeps its placeholders.
+        if original is not None or not Path(os.path.normpath(path)).is_relative_to(TMP):
+            typed, data = data, self.secrets.restored(host, original or b"", data)
+            self.secrets.typed(typed.decode(errors="replace"))
+        await self._plain.write(path, data, expected=original, **options)
+
+    async def _learn_history(self) -> None:
+        if self._knows_history:
+            return
+        parts: list[str] = []
+        await self._plain.run(
+            history.LIST_VERSIONS, timeout=3 * history.SECONDS, access=_READING, on_output=parts.append
+        )
+        self.secrets.learn_versions(history.versions("".join(parts)))
+        self._knows_history = True
+
+    def _on_host(self, path: str) -> Path:
+        inner = Path(os.path.normpath(WORKSPACE / path))
+        layout = self._planner.layout
+        roots = {WORKSPACE: layout.workspace, OUTPUTS: layout.outputs}
+        roots |= {INPUTS / each.name: each for each in layout.inputs}
+        for target, source in roots.items():
+            if inner.is_relative_to(target):
+                return self.secrets.known_as(real(source) / inner.relative_to(target))
+        return self.secrets.known_as(inner)

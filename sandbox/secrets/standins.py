@@ -1,0 +1,70 @@
+"""Mounts a copy with placeholders over each secret file, for a command that must not have the values.
+
+An empty or unreadable file would break git, npm and whatever else finds its settings there.
+"""
+
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sandbox.backend import Backend, Exit
+from sandbox.covers import CoverWatch
+from sandbox.errors import JailError, preparing
+from sandbox.plan import Bind, Plan
+from sandbox.secrets.catalogue import Secrets
+from sandbox.secrets.names import Kind
+from sandbox.throwaway import throwaway
+
+# bwrap reads the whole mount table again for each mount.
+_QUICK = 40
+_MOST = 500
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """A backend. It stands in for every secret file when the network is open."""
+
+    backend: Backend
+    secrets: Secrets
+    scratch: Path
+    offline: Collection[Path]
+    """The files to stand in for even when it is closed."""
+
+    async def execute(self, plan: Plan, argv: Sequence[str], **options: Any) -> Exit:
+        files = self.secrets.files
+        paths = sorted(files, key=lambda path: (files[path].kind is Kind.KEY, len(path.parts)))
+        if not plan.allow_net:
+            paths = [path for path in paths if path in self.offline][:_QUICK]
+        elif len(paths) > _MOST:
+            raise JailError(
+                f"There are too many secret files to hide from the network, such as {paths[-1]}. "
+                "Name those that hold no secret in the `not_secret` setting."
+            )
+        if not paths:
+            return await self.backend.execute(plan, argv, **options)
+        with throwaway(self.scratch, "stand-ins-") as folder:
+            copies = {path: folder / str(number) for number, path in enumerate(paths)}
+            with preparing():
+                for path, copy in copies.items():
+                    copy.write_bytes(self.secrets.view(path, files[path].data))
+                    shutil.copystat(path, copy)
+            return await CoverWatch(paths).during(
+                self.backend.execute(_covered(plan, copies), argv, **options)
+            )
+
+
+def _covered(plan: Plan, copies: dict[Path, Path]) -> Plan:
+    """Wherever a file shows. One that another mount hides stays hidden."""
+    mounts = {mount.target: mount for mount in plan.mounts}
+    views: dict[Path, list[Bind]] = {}
+    for mount in plan.mounts:
+        if isinstance(mount, Bind):
+            views.setdefault(mount.source, []).append(mount)
+    for path, copy in copies.items():
+        for view in (view for source in (path, *path.parents) for view in views.get(source, ())):
+            target = view.target / path.relative_to(view.source)
+            if next(mounts[place] for place in (target, *target.parents) if place in mounts) is view:
+                mounts[target] = Bind(target, copy)
+    return replace(plan, mounts=tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts)))
