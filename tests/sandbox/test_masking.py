@@ -122,7 +122,8 @@ def test_a_secret_is_masked_in_its_usual_guises(secrets_of, text, value):
 
 
 def test_a_diff_shows_no_line_of_a_secret_file_that_is_gone(secrets_of):
-    diff = "--- a/.env\n+++ /dev/null\n@@ -2 +0,0 @@ A=db.one\n-B=db.two\n--- a/x\n+++ b/x\n@@ -0,0 +1 @@\n+C=shown\n"
+    diff = "--- a/.env\n+++ /dev/null\n@@ -2 +0,0 @@ A=db.one\n-B=db.two\n"
+    diff += "--- a/x\n+++ b/x\n@@ -0,0 +1 @@\n+C=shown\n"
     masked = secrets_of({}).mask_diff(diff)
     assert "db." not in masked and "-B=[secret-1]" in masked and "+C=shown" in masked
 

@@ -55,8 +55,10 @@ async def brief(
     workspace, char_budget = agent.workspace, agent.dialogue.char_budget
     text = unheard(task.text, workspace) if task.role == "alone" else task.text
     mentions = [quoted or bare for quoted, bare in _MENTION.findall(text)] if task.role == "alone" else []
-    if task.role != "worker":
-        await _show_secrets(text, workspace)
+    begun = history.last(agent.log.events, Task)
+    # A task's own text may hold a plan, which is the model's words.
+    if begun and task.role != "worker":
+        await _show_secrets(begun.text, workspace)
     shown, whole = await _attached(mentions or task.reads, workspace, char_budget, mentioned=bool(mentions))
     left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
@@ -73,7 +75,6 @@ async def brief(
             left, whole = left - len(shown[file.name]), False
         else:
             omitted.append(file.name)
-    begun = history.last(agent.log.events, Task)
     message = prompt(
         "briefing",
         task=text,
