@@ -36,6 +36,7 @@ class Ignored:
         """Where a listed symlink hides its target too. A link to /usr/bin/python does not."""
         self._lines: list[str] = []
         self._patterns = GitIgnoreSpec.from_lines([])
+        self._ignores_case = False
         self._survey = Survey(self._summarise)
 
     def lists(self, path: Path) -> bool:
@@ -101,14 +102,20 @@ class Ignored:
 
     def _matches(self, relative: str) -> bool:
         # The library's wildcards stop at a line break, and git's do not.
-        return self._patterns.match_file(unicodedata.normalize("NFC", relative).replace("\n", "_"))
+        name = unicodedata.normalize("NFC", relative).replace("\n", "_")
+        return self._patterns.match_file(name.lower() if self._ignores_case else name)
 
     def _load(self) -> bool:
         file = self._root / IGNORE_FILE
         try:
             lines = _read_lines(file)
             if lines != self._lines:
-                self._patterns = GitIgnoreSpec.from_lines(lines)
+                # As git does, with core.ignoreCase.
+                other = IGNORE_FILE.upper()
+                self._ignores_case = (self._root / other).exists() and other not in os.listdir(self._root)
+                self._patterns = GitIgnoreSpec.from_lines(
+                    map(str.lower, lines) if self._ignores_case else lines
+                )
                 self._lines, self._survey = lines, Survey(self._summarise)
         except ValueError:
             raise JailError(
