@@ -1,6 +1,5 @@
 """A session's secrets: the files that hold them, and what is shown of a file in their place."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable
@@ -19,7 +18,7 @@ from sandbox.secrets.masking import PLACEHOLDER, Masker
 from sandbox.secrets.names import Kind, is_template, kind_of
 from sandbox.secrets.values import RUN, Value, is_random, values_in
 
-_BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MOST_TYPED = 1 << 20
 _MOST_VALUES = 1000
 """Of one file. Each costs a pass over all output, and a file with more is data that has a key's name."""
@@ -177,7 +176,7 @@ class Secrets:
 
 def _decode(data: bytes) -> tuple[str | None, str]:
     """The text, if it is one, and the encoding that gives the same bytes back."""
-    encoding = _BYTE_ORDERS.get(data[:2], "utf-8")
+    encoding = next((each for each in _WIDE if data.startswith("\ufeff".encode(each))), "utf-8")
     try:
         text = data.decode(encoding, _errors(encoding))
     except UnicodeError:

@@ -31,7 +31,7 @@ class MaskingJail(Jail):
     def __init__(self, jail: Jail, secrets: Secrets) -> None:
         vars(self).update(vars(jail))
         self.secrets = secrets
-        self._plain = jail
+        self.unmasked = jail
         self._knows_history = False
 
     def mask(self, text: str) -> str:
@@ -64,7 +64,7 @@ class MaskingJail(Jail):
                 on_output(text)
 
         stream = MaskedStream(self.secrets.masker, deliver)
-        jail = copy.copy(self._plain)
+        jail = copy.copy(self.unmasked)
         withheld = await self._withheld_from(command) if access.read_only else ()
         jail._backend = StandIns(jail._backend, self.secrets, self._planner.layout.scratch, withheld)
         result = await jail.run(command, access=access, on_output=stream.add, **options)
@@ -86,12 +86,12 @@ class MaskingJail(Jail):
         if names and _COMPARES_FILES.search(command):
             # git would take the stand-in of a tracked file for a change.
             listing = f"git --literal-pathspecs ls-files -z --recurse-submodules -- {shlex.join(names)}"
-            tracked = (await self._plain.run(listing, timeout=60, access=_READING)).output.split("\0")
+            tracked = (await self.unmasked.run(listing, timeout=60, access=_READING)).output.split("\0")
             files -= {Path(os.path.normpath(workspace / name)) for name in tracked}
         return files
 
     async def read(self, path: str, *, limit: int) -> JailFile:
-        file = await self._plain.read(path, limit=limit)
+        file = await self.unmasked.read(path, limit=limit)
         self.secrets.refresh()
         host = self._on_host(file.path)
         if host in self.secrets.files and self.secrets.files[host].is_binary:
@@ -105,7 +105,7 @@ class MaskingJail(Jail):
             expected.replace(b"\0", b"").decode("latin-1")
         ):
             with suppress(MissingFile):
-                file = await self._plain.read(path, limit=len(expected) + (16 << 20))
+                file = await self.unmasked.read(path, limit=len(expected) + (16 << 20))
                 original, host = file.data, self._on_host(file.path)
             if original is None or self.secrets.view(host, original) != expected:
                 raise StaleFile(f"{path} has changed since it was read. Read it again.")
@@ -115,13 +115,13 @@ class MaskingJail(Jail):
         if original is not None or not Path(os.path.normpath(path)).is_relative_to(TMP):
             typed, data = data, self.secrets.restored(host, original or b"", data)
             self.secrets.typed(typed.decode(errors="replace"))
-        await self._plain.write(path, data, expected=original, **options)
+        await self.unmasked.write(path, data, expected=original, **options)
 
     async def _learn_history(self) -> None:
         if self._knows_history:
             return
         parts: list[str] = []
-        await self._plain.run(
+        await self.unmasked.run(
             history.LIST_VERSIONS, timeout=3 * history.SECONDS, access=_READING, on_output=parts.append
         )
         self.secrets.learn_versions(history.versions("".join(parts)))

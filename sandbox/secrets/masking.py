@@ -12,7 +12,7 @@ Span = tuple[int, int]
 
 _STUMP = 12
 """Test runners and `cut` shorten a token. This much of either end of one gives it away."""
-_KEY_LINE = re.compile(r"[A-Za-z0-9/][A-Za-z0-9+/]{31,}=*")
+_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/]{31,}=*")
 _LONGEST_KEY = 8192
 _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY")
 _ISSUED = re.compile(

@@ -45,6 +45,7 @@ def secrets_of(tmp_path):
         ("web/.env.production", "DB_PASS=hush-42x\r\n"),
         (".ENV", "\ufeffTOKEN = hush-42x"),
         ("prod.env", "TOKEN=hush-42x".encode("utf-16")),
+        (".flaskenv", "TOKEN=hush-42x".encode("utf-32")),
         (".envrc", "use nix\nexport GH_TOKEN=hush-42x\n"),
         (".npmrc", "//npm.test:8080/:_authToken=hush-42x\n"),
         (".pypirc", "[pypi]\nusername = __token__\npassword = hush-42x\n"),
