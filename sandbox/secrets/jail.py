@@ -66,12 +66,16 @@ class MaskingJail(Jail):
         stream = MaskedStream(self.secrets.masker, deliver)
         jail = copy.copy(self.unmasked)
         withheld = await self._withheld_from(command) if access.read_only else ()
-        jail._backend = StandIns(jail._backend, self.secrets, self._planner.layout.scratch, withheld)
+        jail._backend = stand_ins = StandIns(
+            jail._backend, self.secrets, self._planner.layout.scratch, withheld
+        )
         result = await jail.run(command, access=access, on_output=stream.add, **options)
         if result.output and not access.read_only:
             # The command may have made a secret, and printed it.
             self.secrets.refresh()
         stream.close()
+        if result.exit_code and (cause := stand_ins.likely_cause(result.output)):
+            result = replace(result, note=" ".join(filter(None, (cause, result.note))))
         # The jail's own excerpt may have been cut in the middle of a secret.
         return replace(result, output=self.mask(output.text() if result.omitted_bytes else result.output))
 

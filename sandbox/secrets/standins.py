@@ -3,6 +3,7 @@
 An empty or unreadable file would break git, npm and whatever else finds its settings there.
 """
 
+import re
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +21,10 @@ from sandbox.throwaway import throwaway
 # bwrap reads the whole mount table again for each mount.
 _QUICK = 40
 _MOST = 500
+_LOGIN_FAILED = re.compile(r"(?i)\bE?40[13]\b|unauthori[sz]ed|authentication|\[secret-\d+\]")
 
 
-@dataclass(frozen=True)
+@dataclass
 class StandIns:
     """A backend. It stands in for every secret file when the network is open."""
 
@@ -31,6 +33,17 @@ class StandIns:
     scratch: Path
     offline: Collection[Path]
     """The files to stand in for even when it is closed."""
+    kept_from_network: Sequence[Path] = ()
+
+    def likely_cause(self, output: str) -> str | None:
+        """For a command that has failed."""
+        names = sorted({path.name for path in self.kept_from_network})
+        if names and (_LOGIN_FAILED.search(output) or any(f"{name}:" in output for name in names)):
+            return (
+                "While the network is open, secret files are read-only and hold placeholders "
+                f"({', '.join(names[:5])}). The user can show one with @path."
+            )
+        return None
 
     async def execute(self, plan: Plan, argv: Sequence[str], **options: Any) -> Exit:
         files = self.secrets.files
@@ -42,6 +55,8 @@ class StandIns:
                 f"There are too many secret files to hide from the network, such as {paths[-1]}. "
                 "Name those that hold no secret in the `not_secret` setting."
             )
+        else:
+            self.kept_from_network = paths
         if not paths:
             return await self.backend.execute(plan, argv, **options)
         with throwaway(self.scratch, "stand-ins-") as folder:

@@ -127,8 +127,9 @@ def test_git_keeps_working_without_giving_its_credentials_or_old_secrets(user, p
 def test_with_the_network_open_a_command_has_no_value_to_send(user, project):
     git(project, "remote", "add", "origin", "https://me:remote-55@git.test/r.git")
     (project / ".apodexignore").write_text("server.key\n")
-    copy = bash("cat .env server.key .git/config > copy; echo > .env; git status --short")
+    copy = bash("cat .env server.key .git/config > copy; git status --short && echo > .env")
     user.task(copy, say("Done."), flags=("--yes", "--allow-net"))
+    assert "While the network is open" in user.server.results[0]
     text = (project / "copy").read_text()
     assert "API_KEY=" in text and not any(value in text for value in (TOKEN, "remote-55", "PRIVATE"))
     assert (project / ".env").read_text() == DOTENV
