@@ -4,6 +4,7 @@ from apodex_cli.code.syntax import syntax_error
 from apodex_cli.documents import kinds
 from apodex_cli.documents.text import decode
 from apodex_cli.session import history
+from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.envelopes import envelope_flaw
 from sandbox.errors import FileError
@@ -21,11 +22,13 @@ async def shortfall(workspace: Workspace, required: str) -> str | None:
     paths = [path for path in resolved if path in written or ledger.rewrote(path)]
     if not paths:
         return f"{required} has not been written in this session."
+    jail = masking(workspace)
     try:
-        if kinds.suffix(required) in kinds.VERIFIED:
+        if kinds.suffix(required) in kinds.VERIFIED and not jail.is_secret(paths[0]):
             flaw = (await workspace.library.open(paths[0])).flaw
             return f"{required} does not parse: {flaw}." if flaw else None
-        data = (await workspace.jail.read(paths[0], limit=_LARGEST)).data
+        # A placeholder need not parse where its value does.
+        data = (await jail.unmasked.read(paths[0], limit=_LARGEST)).data
     except FileError as error:
         return str(error)
     if data and (damage := envelope_flaw(kinds.suffix(required), data)):
@@ -34,4 +37,4 @@ async def shortfall(workspace: Workspace, required: str) -> str | None:
     if not (decoded.text if decoded else data).strip():
         return f"{required} is empty."
     fault = syntax_error(required, decoded.text if decoded else "\0")
-    return fault and f"{required} does not parse: {fault}"
+    return fault and jail.mask(f"{required} does not parse: {fault}")

@@ -12,6 +12,7 @@ from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.session.versions import Revision
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.files import unified_diff
+from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.workspace import Declined, Proposal
 from apodex_cli.verify.tampering.audit import Findings
 from apodex_cli.verify.tampering.changed_tests import looks_weaker
@@ -70,7 +71,8 @@ def ask_the_model(agent: Agent) -> Policy:
     answers: dict[str, bool] = {}
 
     async def rule(found: Findings) -> Ruling:
-        diff, window = _diff(found.tests), agent.config.model.window
+        mask = masking(agent.workspace).secrets.mask_diff
+        diff, window = mask(_diff(found.tests)), agent.config.model.window
         guided, began_passing = agent.config.guided, jobs(agent.log.events)[-1].began_passing
         if guided and not began_passing:
             # The failing tests are what it was to meet, and a small model says yes to nearly any change.
@@ -80,7 +82,7 @@ def ask_the_model(agent: Agent) -> Policy:
             agent.log.append(
                 Notice(text="The pass depends on changed tests. Asking whether the request calls for that.")
             )
-            others = clip(_diff(found.others), window // 2)
+            others = clip(mask(_diff(found.others)), window // 2)
             question = prompt("test_changes", request=found.request.strip(), tests=diff, others=others)
             answers[diff] = await ask_whether(question, agent.log, agent.config, agent.budget)
         trusted = answers.get(diff) and not (guided and looks_weaker(found.tests))
