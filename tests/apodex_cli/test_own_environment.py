@@ -85,3 +85,11 @@ def test_at_the_prompt_the_user_opens_the_jail_for_one_command(user, server, fet
     seat.answer(WRITE, "n", "Nothing was checked.")
     assert (server.results[0], "did not allow it" in server.results[1]) == ("reached", True)
     assert [path.name for path in installed.iterdir()] == ["a"]
+
+
+def test_a_grant_of_the_network_hides_the_secret_files(user, server, project, fetch):
+    (project / ".env").write_text("API_KEY=sk-live-0123456789abcdef\n")
+    server.will(bash(f"grep -c live .env; {fetch}"), say("Done."))
+    seat = Seat(user, "--yes", "fetch it")
+    seat.answer(NETWORK, "y", "Nothing was checked.")
+    assert server.results == ["0\nreached"]
