@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from sandbox.backend import Backend
+from sandbox.casefolding import CLOSED, EverySpelling, is_spelt_as_stored
 from sandbox.causes import KILLED, likely_cause, put_right
 from sandbox.choice import Choice, choose
 from sandbox.covers import CoverWatch
@@ -19,7 +20,7 @@ from sandbox.errors import FileError, JailError, Overrun, preparing
 from sandbox.excerpt import Excerpt
 from sandbox.files import JailFile, check_name, operate
 from sandbox.grants import Grant, missing_grant
-from sandbox.plan import MIB, OUTPUTS, TMP, Access, Layout
+from sandbox.plan import MIB, OUTPUTS, TMP, WORKSPACE, Access, Layout
 from sandbox.planner import Planner
 from sandbox.trial import Trial, staged
 
@@ -59,7 +60,8 @@ class Jail:
         self.workspace_path = str(planner.workspace_mount)
         """Where /workspace leads, and so what programs print in its place."""
         self._planner = planner
-        self._backend = backend
+        self._spellings = EverySpelling(backend)
+        self._backend: Backend = self._spellings
 
     @classmethod
     async def open(cls, layout: Layout, backend: Choice = "auto", image: str | None = None) -> Self:
@@ -135,6 +137,9 @@ class Jail:
         receive(b"")
         if covers.lifted:
             output = Excerpt(KEPT_BYTES)
+        closed = self._spellings.closes_folders and not access.read_only
+        if code and not note and closed and "Read-only file" in output.text():
+            note = CLOSED
         if code and not note:
             with preparing():
                 note = likely_cause(code, output.text(), plan, access, self._planner.ignored)
@@ -184,5 +189,10 @@ class Jail:
             if verb != "resolve" and (reason := self._planner.refusal(path, access)):
                 raise FileError(f"{path} {reason}")
             plan = self._planner.plan(access)
-        mount = self._planner.workspace_mount
-        return await operate(self._backend, plan, mount, verb, path, *args, stdin=stdin)
+        mount, backend = self._planner.workspace_mount, self._backend
+        if verb == "write" and self._spellings.is_needed:
+            # One spelling's guards are enough for a path in that spelling, and leave its folder writable.
+            place = Path(resolved := await self.resolve(path))
+            if place.is_relative_to(WORKSPACE) and is_spelt_as_stored(self._planner.on_host(resolved), plan):
+                backend, path = self._spellings.inner, resolved + "/" * path.endswith("/")
+        return await operate(backend, plan, mount, verb, path, *args, stdin=stdin)

@@ -13,6 +13,9 @@ package_of() {
     */objdump) echo binutils ;;
     */qemu-x86_64) echo qemu-user ;;
     */mformat) echo mtools ;;
+    */mkfs.exfat) echo exfatprogs ;;
+    */mount.exfat-fuse) echo exfat-fuse ;;
+    */lowntfs-3g) echo ntfs-3g ;;
     */:certificates) echo ca-certificates ;;
     */spirv.hpp) case $1 in dnf) echo spirv-headers-devel ;; *) echo spirv-headers ;; esac ;;
     apt-get/c++) echo g++ ;;

@@ -8,9 +8,9 @@ source scripts/system.sh
 
 set_up_slow() {
   # For the container jail; the next two let Podman run without root. Then to build the single file and the kit;
-  # then for a system-call trace, older CPUs, and a FAT32 image; then the user's own tools in the jail.
-  ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns \
-    objdump python3-config patchelf strace qemu-x86_64 mformat git-lfs npm
+  # then for a system-call trace, older CPUs, a FAT32 image, disks that ignore case, and the user's own tools.
+  ensure_packages podman runc /usr/bin/python3 newuidmap slirp4netns objdump python3-config patchelf \
+    strace qemu-x86_64 mformat mkfs.exfat mount.exfat-fuse lowntfs-3g git-lfs npm
   scripts/test-image.sh >/dev/null
   # uv does not read pip's settings. A local wheel folder can spare the download of torch's CUDA build.
   UV_FIND_LINKS=${UV_FIND_LINKS:-${PIP_FIND_LINKS:-.venv}} \
