@@ -37,7 +37,7 @@ class Journal:
             {hosts[path]: edit for path, edit in writes.items()},
             {hosts[path]: hosts[name] for path, name in plan.set_aside.items()},
             f".apodex-draft-{os.urandom(8).hex()}",
-            {hosts[path]: mtime for path, mtime in choose_mtimes(plan.writes, roots, now).items()},
+            {hosts[path]: mtime for path, mtime in choose_mtimes(plan.writes, roots).items()},
         )
         write_atomically(self._file, json.dumps(intent).encode())
         changed = self._carry_out(intent)

@@ -123,7 +123,7 @@ class Writer:
     def _set_mtime(self, now: int, folder: int, path: Path, edit: Edit) -> bool:
         if str(path) in self.changed or _observe(folder, path.name) == edit.new:
             mtime = self._intent.mtimes[str(path)]
-            times = (now, mtime if mtime > 0 else now + mtime)
+            times = (now, now + mtime)
             # Some file systems let nobody set a time, and the contents are back all the same.
             with suppress(OSError):
                 os.utime(path.name, ns=times, dir_fd=folder, follow_symlinks=False)

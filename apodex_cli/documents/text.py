@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ _UNICODE = (
     ("utf-8", b""),
 )
 _WESTERN = "cp1252"
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
 # Given all that it knows, the detector takes short texts for rare code pages.
 _LEGACY = [
     *(_WESTERN, "cp1250", "iso8859_2", "cp1251", "koi8_r", "cp866", "cp1253", "cp1254", "cp1255", "cp1256"),
@@ -55,13 +57,12 @@ def _as_unicode(data: bytes) -> Decoded | None:
 def _as_legacy(data: bytes) -> Decoded | None:
     if b"\0" in data:
         return None
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(data, cp_isolation=_LEGACY)
     candidates = [_WESTERN]
-    if best := matches.best():
-        tied = (each for each in matches if each.chaos <= best.chaos and each.coherence >= best.coherence)
-        if not any(_WESTERN in each.could_be_from_charset for each in tied):
+    # The detector takes a lone £ or é for another alphabet's letter, so it gets only texts with whole words.
+    if _FOREIGN_WORD.search(data):
+        from charset_normalizer import from_bytes
+
+        if best := from_bytes(data, cp_isolation=_LEGACY).best():
             candidates.insert(0, best.encoding)
     for encoding in candidates:
         with suppress(UnicodeError):

@@ -15,7 +15,7 @@ from apodex_cli.session.gaps import Gap
 from apodex_cli.session.index import StoredSession, workspace_at
 from apodex_cli.session.log import InUse
 from apodex_cli.session.session import Session
-from apodex_cli.session.status import Status, Stop
+from apodex_cli.session.status import Status, Stop, UsageError
 from checkpoints.errors import CheckpointError
 from checkpoints.retention import mend_store
 
@@ -43,6 +43,8 @@ async def act_on(
     named = index.find(session_id, moved_to=workspace if cwd != Path() else None) if session_id else None
     if named and writes and not named.workspace.is_dir():
         raise index.folder_gone(named)
+    if named and writes and cwd != Path() and named.workspace != workspace:
+        raise UsageError(f"Session {named.id} works in {named.workspace}, not in {workspace}.")
     if writes:
         await mend_store(folders.store_folder(named.workspace if named else workspace))
     stored = await _recovered(named) if named else await _likeliest(workspace, scope)

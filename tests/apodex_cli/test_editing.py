@@ -128,6 +128,9 @@ def test_a_rewrite_keeps_the_files_encoding_and_endings(user, project):
         ("// 设置温度的上限。设备过热时停止运行。\n", "gbk"),
         ("// Установить верхний предел температуры.\n", "cp1251"),
         ("// El niño comió mañana\n", "cp1252"),
+        ("date,amount\n" + "2024-01-01,£7.50\n" * 28, "cp1252"),
+        ("item,price\ntea,€3\ncake,€10\n", "cp1252"),
+        ("name,city\nHélène,Tromsø\n", "cp1252"),
     ],
 )
 def test_a_legacy_encoding_is_read_rightly_even_when_cut(text, encoding):

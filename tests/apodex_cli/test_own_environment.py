@@ -93,3 +93,15 @@ def test_a_grant_of_the_network_hides_the_secret_files(user, server, project, fe
     seat = Seat(user, "--yes", "fetch it")
     seat.answer(NETWORK, "y", "Nothing was checked.")
     assert server.results == ["0\nreached"]
+
+
+def test_a_capable_model_is_told_where_the_project_really_is(user, server, project):
+    user.task(say("Hello."))
+    assert f"real folder, {project.resolve()}." in server.messages[1]["content"]
+
+
+def test_a_revert_aimed_at_a_copy_leaves_the_original_alone(user, project, tmp_path):
+    session = user.task(bash("touch made"), say("Done."))["session_id"]
+    (tmp_path / "copy").mkdir()
+    done = user.run("revert", session, "-y", "--cwd", tmp_path / "copy")
+    assert (done.returncode, (project / "made").exists()) == (2, True)

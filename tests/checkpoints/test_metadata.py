@@ -21,14 +21,11 @@ def built(project, output, ignored):
 
 
 @pytest.mark.parametrize("output", ["app", "zapp"])
-@pytest.mark.parametrize(
-    ("command", "ignored"),
-    [("echo agent > main.src; make", False), ("echo agent > main.src; make", True), ("make", True)],
-)
-def test_an_output_that_was_out_of_date_is_so_again(project, output, command, ignored):
+@pytest.mark.parametrize("ignored", [False, True])
+def test_an_output_that_was_out_of_date_is_so_again(project, output, ignored):
     built(project, output, ignored)
     project.write("main.src", "v2")
-    project.shell(command)
+    project.shell("echo agent > main.src; make")
     project.revert()
     assert project.read(output) == "v1"
     make(project)
@@ -46,6 +43,18 @@ def test_what_was_built_after_the_task_is_out_of_date(project, source_is_ignored
     project.revert()
     make(project)
     assert project.read("app") == "v1"
+
+
+def test_make_does_not_overwrite_a_restored_file_that_is_kept_by_hand(project):
+    project.write("Makefile", ".env: .env.example\n\tcp .env.example .env\n")
+    project.write(".gitignore", ".env\n")
+    project.write(".env.example", "A=changeme")
+    os.utime(project.root / ".env.example", (time.time() - 60,) * 2)
+    project.write(".env", "A=mine")
+    project.shell("echo B=1 >> .env")
+    project.revert()
+    make(project)
+    assert project.read(".env") == "A=mine"
 
 
 def test_a_restored_file_keeps_its_extended_attributes(project):

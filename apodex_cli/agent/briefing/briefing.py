@@ -80,6 +80,8 @@ async def brief(
         task=text,
         reverted=_reverted(workspace),
         orientation=task.opening,
+        # A small model would only copy the long path into its calls.
+        real_path=task.project and not agent.config.guided and workspace.jail.workspace_path,
         inputs=task.inputs,
         files=[(name, explained(content)) for name, content in shown.items()],
         omitted=omitted,
