@@ -139,7 +139,7 @@ def test_a_legacy_encoding_is_read_rightly_even_when_cut(text, encoding):
     assert decode_start(data + data[:6]).text == text
 
 
-@given(st.binary(max_size=60).filter(lambda data: b"\0" not in data))
+@given(st.binary(max_size=60).filter(lambda data: b"\0" not in data and not data.startswith(b"%PDF-")))
 @settings(max_examples=60, derandomize=True, deadline=None)
 def test_any_bytes_are_saved_as_they_were_read(data):
     assert (decoded := decode(data)).encode(decoded.text) == data

@@ -46,7 +46,7 @@ def test_what_was_built_after_the_task_is_out_of_date(project, source_is_ignored
 
 
 def test_make_does_not_overwrite_a_restored_file_that_is_kept_by_hand(project):
-    project.write("Makefile", ".env: .env.example\n\tcp .env.example .env\n")
+    project.write("Makefile", "all: .env\n.env: .env.example\n\tcp .env.example .env\n")
     project.write(".gitignore", ".env\n")
     project.write(".env.example", "A=changeme")
     os.utime(project.root / ".env.example", (time.time() - 60,) * 2)
