@@ -31,7 +31,8 @@ async def open_workspace(
     layout = furnished(
         Layout(session.workspace, session.outputs, session.scratch, inputs), chosen, invocation
     )
-    jail = MaskingJail(await open_jail(layout, chosen), Secrets(layout, chosen.not_secret))
+    secrets = Secrets(layout, chosen.not_secret, conversation=repr(session.log.events))
+    jail = MaskingJail(await open_jail(layout, chosen), secrets)
     library = open_library(jail, layout, chosen)
     return Workspace(
         jail, library, session.ledger, approve, chosen.command_timeout, chosen.max_command_timeout, granted

@@ -4,7 +4,7 @@ from typing import cast
 
 from apodex_cli.tools.workspace import Workspace
 from sandbox.secrets.jail import HOW_TO_SHOW, MaskingJail
-from sandbox.secrets.masking import PLACEHOLDER
+from sandbox.secrets.numbering import PLACEHOLDER
 
 _EXPLANATION = f"[Each [secret-N] stands for a value that is withheld from you. {HOW_TO_SHOW}]"
 

@@ -15,7 +15,7 @@ class Command(BaseModel):
 
 async def _run(call: Command, workspace: Workspace, char_budget: int) -> Observation:
     secrets = masking(workspace).secrets
-    if found := secrets.masker.issued(call.command):
+    if found := secrets.numbering.issued(call.command):
         raise ToolError(
             f"{found[0]} stands for a secret, and a command would take it for the value. "
             "Have the command read the value from its file, or use the edit tool, which keeps it."

@@ -14,8 +14,9 @@ from sandbox.hostpaths import real
 from sandbox.plan import Layout
 from sandbox.repository import find_repository
 from sandbox.secrets.finding import Candidate, Finder
-from sandbox.secrets.masking import PLACEHOLDER, Masker
+from sandbox.secrets.masking import Masker
 from sandbox.secrets.names import Kind, is_template, kind_of
+from sandbox.secrets.numbering import PLACEHOLDER, Numbering
 from sandbox.secrets.values import RUN, Value, is_random, values_in
 
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -36,10 +37,11 @@ class SecretFile:
 
 
 class Secrets:
-    def __init__(self, layout: Layout, exempt: Iterable[str] = ()) -> None:
-        """`exempt` names files that hold no secret, as a .gitignore would."""
+    def __init__(self, layout: Layout, exempt: Iterable[str] = (), conversation: str = "") -> None:
+        """`exempt` names files that hold no secret, as a .gitignore would. `conversation` is the one resumed."""
         repository = find_repository(workspace := real(layout.workspace))
-        self.masker = Masker()
+        self.numbering = Numbering(layout.scratch / "secret-numbers", conversation)
+        self.masker = Masker(self.numbering)
         self.files: dict[Path, SecretFile] = {}
         """Those that hold a secret, as of the last refresh."""
         self._workspace = workspace
@@ -137,11 +139,12 @@ class Secrets:
             return edited
         old = old or ""
         secrets = self._masked(path, old)[1]
-        for placeholder in self.masker.issued(new):
+        for placeholder in (found[0] for found in PLACEHOLDER.finditer(new)):
             if (placeholder in secrets) == (placeholder in old):
                 raise FileError(
                     f"{placeholder} stands for a secret, and cannot be written there. "
-                    "Have the program read the value when it runs, or write a dummy."
+                    "Read the file again if it holds that value. "
+                    "Otherwise have the program read the value when it runs, or write a dummy."
                 )
         new = PLACEHOLDER.sub(lambda found: secrets.get(found[0], found[0]), new)
         return new.encode(encoding, _errors(encoding))

@@ -105,7 +105,7 @@ class MaskingJail(Jail):
     async def write(self, path: str, data: bytes, *, expected: bytes | None, **options: Any) -> None:
         """`expected` is what `read` gave. The placeholders in `data` become their values again."""
         original, host = None, None
-        if expected is not None and self.secrets.masker.issued(
+        if expected is not None and self.secrets.numbering.issued(
             expected.replace(b"\0", b"").decode("latin-1")
         ):
             with suppress(MissingFile):

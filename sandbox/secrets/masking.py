@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from urllib.parse import quote, unquote
 
+from sandbox.secrets.numbering import PLACEHOLDER, Numbering
 from sandbox.secrets.values import RUN, Value, is_common, is_random
 
-PLACEHOLDER = re.compile(r"\[secret-\d+\]")
 Span = tuple[int, int]
 
 _STUMP = 12
@@ -26,7 +26,8 @@ _LONGEST_HELD = 4096
 class Masker:
     """It never forgets a value: a copy or a commit may hold one that its file has lost."""
 
-    def __init__(self) -> None:
+    def __init__(self, numbering: Numbering) -> None:
+        self._placeholder = numbering.placeholder
         self._anywhere: set[str] = set()
         self._named: dict[str, set[str]] = {}
         """Common words, each with the names after which it is a secret."""
@@ -34,7 +35,6 @@ class Masker:
         self._tails: set[str] = set()
         self._key_lines: set[str] = set()
         self._public: set[str] = set()
-        self._placeholders: dict[str, str] = {}
 
     def learn(self, text: str, values: Iterable[Value], words: Collection[str]) -> None:
         """`words` are common in this project."""
@@ -70,10 +70,6 @@ class Masker:
         originals = {self._placeholder(text[start:end]): text[start:end] for start, end in spans}
         return self.replaced(text, spans, 0, len(text)), originals
 
-    def issued(self, text: str) -> list[str]:
-        """The placeholders in a text that stand for something."""
-        return [each for each in PLACEHOLDER.findall(text) if each in self._placeholders.values()]
-
     def spans(self, text: str, more: Iterable[Span] = ()) -> list[Span]:
         """In order, and apart."""
         merged: list[Span] = []
@@ -107,9 +103,6 @@ class Masker:
             if end[at] == value[0] and value.startswith(end[at:])
         ]
         return max([len(word.lstrip(".")), *begun])
-
-    def _placeholder(self, secret: str) -> str:
-        return self._placeholders.setdefault(secret, f"[secret-{len(self._placeholders) + 1}]")
 
     def _spans(self, text: str) -> Iterator[Span]:
         for value in self._anywhere:

@@ -150,3 +150,18 @@ def test_a_credential_that_is_passed_as_a_variable_is_masked(user):
     result = user.task(bash("echo $REGION $DEPLOY_TOKEN"), say("Done."), flags=flags)
     assert user.server.results[0].startswith("north-1 [secret-")
     assert_kept(user, result, "passed-88")
+
+
+@pytest.mark.parametrize("numbers_kept", [True, False])
+def test_a_resumed_session_never_gives_a_placeholder_another_meaning(user, project, numbers_kept):
+    (project / "server.key").unlink()
+    user.task(read(".env"), say("Done."))
+    (numbers,) = (user.root / "state").rglob("secret-numbers")
+    assert TOKEN not in numbers.read_text()
+    if not numbers_kept:
+        numbers.unlink()
+    (project / ".env").write_text(before := f"NAME=shopfront\n{DOTENV}")
+    edits = [edit(".env", "DEBUG=true", f"COPY=[secret-{number}]") for number in (99, 1)]
+    user.task(*edits, say("Done."), flags=("--yes", "--continue"))
+    after = before.replace("DEBUG=true", f"COPY={TOKEN}")
+    assert (project / ".env").read_text() == (after if numbers_kept else before)
