@@ -13,20 +13,24 @@ from typing import Literal
 
 from apodex_cli.documents.library import Library
 from apodex_cli.session import history
-from apodex_cli.session.events import Changed, Printed, Running, Stepped
+from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.log import Log
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
 from sandbox.errors import FileError, StaleFile
 from sandbox.grants import Grant, widened
-from sandbox.jail import CommandResult, Jail
+from sandbox.jail import CommandResult
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
+from sandbox.secrets.jail import MaskingJail
 from sandbox.trial import NO_COPY, Trial
 
 _LONGEST_OUTPUT = 4 << 20
 _READING = Access(read_only=True)
+_PLACEHOLDER_WRITTEN = (
+    "The command wrote {} to a file in the place of a secret. That copy lacks the value: keep the original."
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ Approve = Callable[[Proposal], Awaitable[None]]
 class Workspace:
     def __init__(
         self,
-        jail: Jail,
+        jail: MaskingJail,
         library: Library,
         ledger: Ledger,
         approve: Approve,
@@ -196,7 +200,11 @@ class Workspace:
                 command, timeout=timeout, silence=silence, access=access, on_output=on_output
             )
         if (ended := history.last(log.events, Stepped)) and ended.changed:
-            log.show(Changed(self.ledger.diff([ended])))
+            diff = self.ledger.diff([ended])
+            log.show(Changed(diff))
+            if written := self.jail.secrets.placeholders_added(diff):
+                log.show(Notice(text=(warning := _PLACEHOLDER_WRITTEN.format(written[0]))))
+                result = replace(result, note=f"{result.note or ''} {warning}".strip())
         return result
 
     def _show_output(self, text: str) -> None:

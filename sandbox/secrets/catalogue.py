@@ -125,6 +125,11 @@ class Secrets:
                 )
         return self.masker.mask("".join(parts))
 
+    def placeholders_added(self, diff: str) -> list[str]:
+        """Those that a diff, not yet masked, adds without removing them elsewhere."""
+        added, removed = ("\n".join(re.findall(rf"(?m)^[{sign}].*\[secret-.*", diff)) for sign in "+-")
+        return [each for each in self.numbering.issued(added) if each not in removed]
+
     def view(self, path: Path | None, data: bytes) -> bytes:
         """A file's content with placeholders. Nothing is left of a secret file that is not text."""
         text, encoding = _decode(data)

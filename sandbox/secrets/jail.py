@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sandbox.causes import READ_ONLY
 from sandbox.errors import FileError, MissingFile, StaleFile
 from sandbox.excerpt import Excerpt
 from sandbox.hostpaths import real
@@ -67,15 +68,18 @@ class MaskingJail(Jail):
         jail = copy.copy(self.unmasked)
         withheld = await self._withheld_from(command) if access.read_only else ()
         jail._backend = stand_ins = StandIns(
-            jail._backend, self.secrets, self._planner.layout.scratch, withheld
+            jail._backend, self.secrets, self._planner.layout.scratch, withheld, access.read_only
         )
         result = await jail.run(command, access=access, on_output=stream.add, **options)
         if result.output and not access.read_only:
             # The command may have made a secret, and printed it.
             self.secrets.refresh()
         stream.close()
-        if result.exit_code and (cause := stand_ins.likely_cause(result.output)):
-            result = replace(result, note=" ".join(filter(None, (cause, result.note))))
+        if cause := stand_ins.likely_cause(result.exit_code, result.output):
+            note = result.note or ""
+            if stand_ins.denied(result.output) and not result.grant:
+                note = note.replace(READ_ONLY, "")
+            result = replace(result, note=f"{cause} {note.strip()}".strip())
         # The jail's own excerpt may have been cut in the middle of a secret.
         return replace(result, output=self.mask(output.text() if result.omitted_bytes else result.output))
 

@@ -1,6 +1,8 @@
-"""Mounts a copy with placeholders over each secret file, for a command that must not have the values.
+"""Mounts a stand-in over each secret file, for a command that must not have the values.
 
-An empty or unreadable file would break git, npm and whatever else finds its settings there.
+One that only reads gets a copy with placeholders. One that can write gets an unreadable file, or `cp` would
+make a worthless backup. The settings of git and package managers are the exception: without them git fails,
+and npm turns to the public registry.
 """
 
 import re
@@ -21,6 +23,11 @@ from sandbox.throwaway import throwaway
 # bwrap reads the whole mount table again for each mount.
 _QUICK = 40
 _MOST = 500
+_TOOL_SETTINGS = re.compile(
+    r"(?i).*/(\.git/(.+/)?config(\.worktree)?|\.gitconfig|\.gitmodules|\.npmrc|\.yarnrc(\.yml)?|pip\.(conf|ini)"
+    r"|\.bundle/config|nuget\.config|\.m2/settings\.xml|gradle\.properties)"
+)
+_DENIED = re.compile(r"(?i)permission denied|EACCES|read-only file system|EROFS|resource busy|EBUSY")
 _LOGIN_FAILED = re.compile(r"(?i)\bE?40[13]\b|unauthori[sz]ed|authentication|\[secret-\d+\]")
 
 
@@ -33,17 +40,24 @@ class StandIns:
     scratch: Path
     offline: Collection[Path]
     """The files to stand in for even when it is closed."""
+    read_only: bool
     kept_from_network: Sequence[Path] = ()
 
-    def likely_cause(self, output: str) -> str | None:
-        """For a command that has failed."""
-        names = sorted({path.name for path in self.kept_from_network})
-        if names and (_LOGIN_FAILED.search(output) or any(f"{name}:" in output for name in names)):
-            return (
-                "While the network is open, secret files are read-only and hold placeholders "
-                f"({', '.join(names[:5])}). The user can show one with @path."
-            )
-        return None
+    def denied(self, output: str) -> list[str]:
+        """The names of the secret files that a command failed to read, change or move."""
+        lines = "\n".join(filter(_DENIED.search, output.splitlines())) if self.kept_from_network else ""
+        return sorted({path.name for path in self.kept_from_network} & set(re.findall(r"[\w.@+-]+", lines)))
+
+    def likely_cause(self, exit_code: int, output: str) -> str | None:
+        names = self.denied(output)
+        if not names and exit_code and _LOGIN_FAILED.search(output):
+            names = sorted({path.name for path in self.kept_from_network})
+        if not names:
+            return None
+        return (
+            "While the network is open, the jail keeps commands from using, copying or moving secret files "
+            f"({', '.join(names[:5])}). The user can show one with @path."
+        )
 
     async def execute(self, plan: Plan, argv: Sequence[str], **options: Any) -> Exit:
         files = self.secrets.files
@@ -63,8 +77,13 @@ class StandIns:
             copies = {path: folder / str(number) for number, path in enumerate(paths)}
             with preparing():
                 for path, copy in copies.items():
-                    copy.write_bytes(self.secrets.view(path, files[path].data))
-                    shutil.copystat(path, copy)
+                    if self.read_only or _TOOL_SETTINGS.fullmatch(str(path)):
+                        copy.write_bytes(self.secrets.view(path, files[path].data))
+                        shutil.copystat(path, copy)
+                    else:
+                        # tar and others never open a file of no size, and so would not fail.
+                        copy.write_text("withheld\n")
+                        copy.chmod(0)
             return await CoverWatch(paths).during(
                 self.backend.execute(_covered(plan, copies), argv, **options)
             )

@@ -131,7 +131,8 @@ def test_with_the_network_open_a_command_has_no_value_to_send(user, project):
     user.task(copy, say("Done."), flags=("--yes", "--allow-net"))
     assert "While the network is open" in user.server.results[0]
     text = (project / "copy").read_text()
-    assert "API_KEY=" in text and not any(value in text for value in (TOKEN, "remote-55", "PRIVATE"))
+    assert "That copy lacks the value" in user.server.results[0]
+    assert "@git.test" in text and not any(value in text for value in (TOKEN, "remote-55", "PRIVATE"))
     assert (project / ".env").read_text() == DOTENV
 
 
@@ -165,3 +166,12 @@ def test_a_resumed_session_never_gives_a_placeholder_another_meaning(user, proje
     user.task(*edits, say("Done."), flags=("--yes", "--continue"))
     after = before.replace("DEBUG=true", f"COPY={TOKEN}")
     assert (project / ".env").read_text() == (after if numbers_kept else before)
+
+
+def test_with_the_network_open_a_secret_file_is_neither_copied_nor_moved(user, project):
+    commands = ["cp .env .env.bak", "mkdir conf; cp -r .env conf; true", "mv .env .env.local", "cat .env"]
+    user.task(*map(bash, commands), say("Done."), flags=("--yes", "--allow-net"))
+    *failed, looked = user.server.results
+    assert all("the jail keeps" in each and "@path" in each and "--writable" not in each for each in failed)
+    assert "API_KEY=[secret-" in looked
+    assert list(project.rglob(".env*")) == [project / ".env"]

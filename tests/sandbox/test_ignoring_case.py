@@ -97,4 +97,4 @@ async def test_a_secret_file_is_hidden_from_the_network(open_jail, workspace, ho
     put(workspace / "app/.env", "HOST=db.internal\n")
     layout = Layout(workspace, workspace / "outputs", host / "scratch")
     jail = MaskingJail(await open_jail(allow_net=True), Secrets(layout))
-    assert await output(jail, "cat app/.env app/.ENV APP/.ENV 2>/dev/null; true") == "HOST=[secret-1]"
+    assert await output(jail, "cat app/.env app/.ENV APP/.ENV 2>/dev/null; true") == ""
