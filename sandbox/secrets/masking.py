@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from urllib.parse import quote, unquote
 
 from sandbox.secrets.numbering import PLACEHOLDER, Numbering
-from sandbox.secrets.values import RUN, Value, is_common, is_random
+from sandbox.secrets.values import RUN, Value, is_common, is_ordinary, is_random
 
 Span = tuple[int, int]
 
@@ -46,7 +46,8 @@ class Masker:
                     self._key_lines |= {line.lstrip("+")[:32], line.rstrip("=")[-32:]}
                     if len(line) in (64, 70):
                         continue
-                if value.credential and not (is_common(line) or line in words):
+                common = is_common(line) or line in words or (value.name and is_ordinary(line))
+                if value.credential and not common:
                     self._anywhere |= {line, json.dumps(line)[1:-1], quote(line, "", errors="replace")}
                     self._anywhere |= {plain for plain in [unquote(line)] if not is_common(plain)}
                 elif value.credential and not value.name.lower().endswith(line.lower()):
@@ -178,4 +179,4 @@ def _is_named(text: str, span: Span, names: set[str]) -> bool:
     if before.endswith(":") and after == "@":
         return True
     name = before.rstrip("\"' \t=:>")
-    return name != before and not after.isalnum() and name.endswith(tuple(filter(None, names)))
+    return name != before and not re.match(r"\w", after) and name.endswith(tuple(filter(None, names)))

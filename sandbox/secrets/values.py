@@ -43,6 +43,16 @@ _URL = re.compile(r"""://(?P<user>[^\s/:@"']{0,512}+)(?::(?P<password>[^\s/"']{1
 _REFERENCE = re.compile(r"\$\{.*\}|\$[A-Z_]+|\$\(.*|\{\{.*|<.*>|%\(?\w+[%)]s?|[|>][+-]?|\[secret-\d+\]")
 _PLAIN = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d{1,5}|\W*")
 _WORD = re.compile(r"[A-Za-z][a-z]{0,10}|[A-Z]{1,11}|[\d.]{1,7}|(?=.{0,9}$)[a-z_ -]+")
+_PART = r"(?:[A-Za-z][a-z]{0,13}(?:[A-Z][a-z]{2,13}){0,4}|[A-Z]{2,14})"
+_PHRASE = re.compile(rf"{_PART}(?:(?:\d?[_.:/-]|[,.]? |[,']){_PART}){{0,30}}(?:(?<=[_.-]v)\d)?[.?]?")
+_ADDRESS = re.compile(r"(?:\d{1,3}\.){3}\d{1,3}(?::\d{2,5})?|[a-z][a-z\d.-]{0,80}:\d{2,5}")
+# Google and Apple issue passwords of four groups of four letters.
+_GENERATED = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|^(?:[a-z]{4}[ -]){3}[a-z]{4}$")
+_MANIFEST = re.compile(r"(?m)^apiVersion:")
+_ENVELOPE = re.compile(
+    r"(?m)^(?:apiVersion|kind|type):.*|^metadata:.*(?:\n[ \t]++(?!.*last-applied).*)*"
+    r"""|\{\{-? *+(?:include "[\w.-]+")?[^"'`\n]{0,200}\}\}"""
+)
 _PEM = re.compile(r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s*(.*?)(?:\s*-----END|\s*\Z)")
 RUN = re.compile(r"[A-Za-z0-9/][A-Za-z0-9+/_-]{15,}=*")
 
@@ -65,8 +75,14 @@ def values_in(text: str, kind: Kind) -> list[Value]:
     else:
         found += _credentials(text)
     if kind is Kind.VALUES:
-        found += _assigned(text)
+        found += _outside_envelope(text) if _MANIFEST.search(text) else _assigned(text)
     return [value for value in found if text[value.start : value.end].strip()]
+
+
+def _outside_envelope(text: str) -> Iterator[Value]:
+    """A Kubernetes manifest's type, its metadata and Helm's expressions say nothing of its data."""
+    data = _ENVELOPE.sub(lambda found: " " * len(found[0]), text)
+    return (value for value in _assigned(text) if data[value.start : value.end].strip())
 
 
 def _assigned(text: str) -> Iterator[Value]:
@@ -101,7 +117,7 @@ def _credentials(text: str) -> Iterator[Value]:
         if len(url["user"]) >= 20 or is_random(url["user"]):
             yield Value(*url.span("user"))
         elif url["password"] and not _REFERENCE.fullmatch(url["password"]):
-            yield Value(*url.span("password"))
+            yield Value(*url.span("password"), "URL")
 
 
 def is_credential(name: str) -> bool:
@@ -111,6 +127,11 @@ def is_credential(name: str) -> bool:
 def is_common(value: str) -> bool:
     """Whether ordinary text could hold it by chance."""
     return len(value) < 6 or bool(_WORD.fullmatch(value))
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether it looks like an identifier, prose or an address, which source code may well hold too."""
+    return bool(_ADDRESS.fullmatch(value) or (_PHRASE.fullmatch(value) and not _GENERATED.search(value)))
 
 
 def is_random(run: str) -> bool:

@@ -63,6 +63,7 @@ def secrets_of(tmp_path):
         (".m2/settings.xml", "<server><password>hush-42x</password></server>"),
         (".bundle/config", 'BUNDLE_GEMS__A__TEST: "me:hush-42x"\n'),
         ("prod.tfvars", 'db_password = "hush-42x"\n'),
+        ("k8s/secrets.yaml", "apiVersion: v1\nmetadata:\n  name: db\nstringData:\n  token: hush-42x\n"),
         ("config/master.key", "hush-42x"),
         ("example.com.key", "-----BEGIN RSA PRIVATE KEY-----\nhush-42x\n-----END RSA PRIVATE KEY-----\n"),
     ],
@@ -86,6 +87,8 @@ def test_files_without_a_secret_are_left_alone(secrets_of):
         "id_rsa.pub": f"ssh-rsa {BODY}",
         "src/.env.ts": "export const token = read();",
         "locales/en/auth.json": '{"password": "Your password"}',
+        ".github/workflows/secrets.yml": "name: scan\non: push\n",
+        "chart/secrets.yaml": "apiVersion: v1\nmetadata:\n  name: db\ndata:\n  pw: {{ .Values.pw | b64enc }}\n",
         "node_modules/a/test.key": "fixture-1",
     }
     assert not secrets_of(files).files
@@ -155,3 +158,19 @@ def test_lines_and_progress_dots_are_not_held_back(secrets_of):
 def test_a_long_run_does_not_hang(secrets_of, unit):
     text = unit * (30_000 // len(unit))
     secrets_of({".env": text, ".npmrc": text, "a.key": text}).masker.mask(text)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["user_profile", "accounts.User", "customerId", "localhost:8080", "127.0.0.1", "Enter your password"],
+)
+def test_an_ordinary_value_is_masked_only_after_its_name(secrets_of, value):
+    masker = secrets_of({".env": f"CACHE_KEY={value}\n"}).masker
+    source = f"get_{value}('{value}'); CACHE_KEY = {value}_2"
+    assert masker.mask(source) == source
+    assert masker.mask(f"CACHE_KEY={value}") == "CACHE_KEY=[secret-1]"
+
+
+@pytest.mark.parametrize("value", ["abcd efgh ijkl mnop", "xKqPzLmWvBnRtY", "qzxkvbnwprtlms", "Summer_2024"])
+def test_a_password_of_letters_is_masked_anywhere(secrets_of, value):
+    assert secrets_of({".env": f"PASSWORD={value}\n"}).masker.mask(value) == "[secret-1]"
