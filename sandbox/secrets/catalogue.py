@@ -1,5 +1,6 @@
 """A session's secrets: the files that hold them, and what is shown of a file in their place."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -34,6 +35,11 @@ class SecretFile:
     @property
     def is_binary(self) -> bool:
         return _decode(self.data)[0] is None
+
+    def is_blob(self, name: str) -> bool:
+        """Whether git would give its content this object name."""
+        blob = b"blob %d\0%b" % (len(self.data), self.data)
+        return name == hashlib.new("sha1" if len(name) == 40 else "sha256", blob).hexdigest()
 
 
 class Secrets:

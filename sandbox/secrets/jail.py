@@ -25,6 +25,7 @@ HOW_TO_SHOW = "Only the user can show a secret file, with @path or --input."
 WITHHELD = f"holds secrets, so it is withheld. {HOW_TO_SHOW}"
 _DEFAULT = Access()
 _READING = Access(read_only=True)
+_LIST_INDEX = "git -c core.fsmonitor=false --literal-pathspecs ls-files -z --stage --recurse-submodules"
 _COMPARES_FILES = re.compile(r"\bgit\b.*\s(status|diff|describe|blame)\b")
 
 
@@ -66,9 +67,9 @@ class MaskingJail(Jail):
 
         stream = MaskedStream(self.secrets.masker, deliver)
         jail = copy.copy(self.unmasked)
-        withheld = await self._withheld_from(command) if access.read_only else ()
+        offline, online = await self._withheld_from(command, access)
         jail._backend = stand_ins = StandIns(
-            jail._backend, self.secrets, self._planner.layout.scratch, withheld, access.read_only
+            jail._backend, self.secrets, self._planner.layout.scratch, offline, online, access.read_only
         )
         result = await jail.run(command, access=access, on_output=stream.add, **options)
         if result.output and not access.read_only:
@@ -83,20 +84,36 @@ class MaskingJail(Jail):
         # The jail's own excerpt may have been cut in the middle of a secret.
         return replace(result, output=self.mask(output.text() if result.omitted_bytes else result.output))
 
-    async def _withheld_from(self, command: str) -> set[Path]:
-        """Nobody approves a command that only reads, and it could print a value cut up or encoded."""
-        files, workspace = set(self.secrets.files), self._planner.layout.workspace
+    async def _withheld_from(self, command: str, access: Access) -> tuple[set[Path], set[Path]]:
+        """The files to stand in for with the network closed, and with it open."""
+        files = set(self.secrets.files)
+        if not access.read_only:
+            online = access.network or self._planner.layout.allow_net
+            tracked = await self._tracked() if online else {}
+            return set(), files - self._unmodified(tracked)
+        # Nobody approves a command that only reads, and it could print a value cut up or encoded.
+        # But git would take the stand-in of a tracked file for a change.
+        tracked = await self._tracked() if _COMPARES_FILES.search(command) else {}
+        return files - set(tracked), files - self._unmodified(tracked)
+
+    async def _tracked(self) -> dict[Path, str]:
+        """The secret files in git's index, each with the id of its blob."""
+        workspace = real(self._planner.layout.workspace)
         names = [
             os.path.relpath(path, workspace)
-            for path in files
+            for path in self.secrets.files
             if path.is_relative_to(self.secrets.top) and ".git" not in path.parts
         ]
-        if names and _COMPARES_FILES.search(command):
-            # git would take the stand-in of a tracked file for a change.
-            listing = f"git --literal-pathspecs ls-files -z --recurse-submodules -- {shlex.join(names)}"
-            tracked = (await self.unmasked.run(listing, timeout=60, access=_READING)).output.split("\0")
-            files -= {Path(os.path.normpath(workspace / name)) for name in tracked}
-        return files
+        parts: list[str] = []
+        if names:
+            listing = f"{_LIST_INDEX} -- {shlex.join(names)} 2>/dev/null"
+            await self.unmasked.run(listing, timeout=60, access=_READING, on_output=parts.append)
+        entries = re.findall(r"(\w+) \d\t([^\0]+)\0", "".join(parts))
+        return {Path(os.path.normpath(workspace / name)): blob for blob, name in entries}
+
+    def _unmodified(self, tracked: dict[Path, str]) -> set[Path]:
+        """Those whose very bytes are in .git. git's own word would not do: see git-crypt and skip-worktree."""
+        return {path for path, file in self.secrets.files.items() if file.is_blob(tracked.get(path, ""))}
 
     async def read(self, path: str, *, limit: int) -> JailFile:
         file = await self.unmasked.read(path, limit=limit)

@@ -33,13 +33,14 @@ _LOGIN_FAILED = re.compile(r"(?i)\bE?40[13]\b|unauthori[sz]ed|authentication|\[s
 
 @dataclass
 class StandIns:
-    """A backend. It stands in for every secret file when the network is open."""
+    """A backend that covers secret files."""
 
     backend: Backend
     secrets: Secrets
     scratch: Path
     offline: Collection[Path]
-    """The files to stand in for even when it is closed."""
+    """The files to stand in for while the network is closed."""
+    online: Collection[Path]
     read_only: bool
     kept_from_network: Sequence[Path] = ()
 
@@ -62,8 +63,9 @@ class StandIns:
     async def execute(self, plan: Plan, argv: Sequence[str], **options: Any) -> Exit:
         files = self.secrets.files
         paths = sorted(files, key=lambda path: (files[path].kind is Kind.KEY, len(path.parts)))
+        paths = [path for path in paths if path in (self.online if plan.allow_net else self.offline)]
         if not plan.allow_net:
-            paths = [path for path in paths if path in self.offline][:_QUICK]
+            paths = paths[:_QUICK]
         elif len(paths) > _MOST:
             raise JailError(
                 f"There are too many secret files to hide from the network, such as {paths[-1]}. "

@@ -175,3 +175,15 @@ def test_with_the_network_open_a_secret_file_is_neither_copied_nor_moved(user, p
     assert all("the jail keeps" in each and "@path" in each and "--writable" not in each for each in failed)
     assert "API_KEY=[secret-" in looked
     assert list(project.rglob(".env*")) == [project / ".env"]
+
+
+def test_with_the_network_open_what_git_holds_anyway_stays_in_place(user, project):
+    git(project, "add", ".")
+    git(project, "commit", "-qm", "Add fixtures")
+    git(project, "update-index", "--skip-worktree", ".env")
+    (project / ".env").write_text("API_KEY=local-77\n")
+    commands = ["git status --short; echo end", "cp server.key copy; cat server.key", "cp .env other"]
+    result = user.task(*map(bash, commands), say("Done."), flags=("--yes", "--allow-net"))
+    assert user.server.results[0] == "end"
+    assert BODY in (project / "copy").read_text() and not (project / "other").exists()
+    assert_kept(user, result)
