@@ -44,7 +44,10 @@ class SecretFile:
 
 class Secrets:
     def __init__(self, layout: Layout, exempt: Iterable[str] = (), conversation: str = "") -> None:
-        """`exempt` names files that hold no secret, as a .gitignore would. `conversation` is the one resumed."""
+        """`exempt` names files that hold no secret, as a .gitignore would.
+
+        `conversation` is the text of the session so far.
+        """
         repository = find_repository(workspace := real(layout.workspace))
         self.numbering = Numbering(layout.scratch / "secret-numbers", conversation)
         self.masker = Masker(self.numbering)

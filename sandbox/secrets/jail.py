@@ -112,7 +112,7 @@ class MaskingJail(Jail):
         return {Path(os.path.normpath(workspace / name)): blob for blob, name in entries}
 
     def _unmodified(self, tracked: dict[Path, str]) -> set[Path]:
-        """Those whose very bytes are in .git. git's own word would not do: see git-crypt and skip-worktree."""
+        """Those whose very bytes are in .git. `git diff` is blind to git-crypt and skip-worktree."""
         return {path for path, file in self.secrets.files.items() if file.is_blob(tracked.get(path, ""))}
 
     async def read(self, path: str, *, limit: int) -> JailFile:

@@ -49,8 +49,6 @@ _SOURCE = re.compile(r"(?i)\.([cm]?[jt]sx?|py|rb|go|rs|php|md)$")
 
 def kind_of(name: str, folder: str = "") -> Kind | None:
     """`folder` is the name of the one that holds the file."""
-    if folder == "workflows" and name.endswith((".yml", ".yaml")):
-        return None
     for path in (name, f"{folder}/{name}") if folder[:1] == "." else (name,):
         if _ANY.fullmatch(path) and not _SOURCE.search(name):
             return next(kind for kind, names in _WHOLE.items() if names.fullmatch(path))

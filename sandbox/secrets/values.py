@@ -43,11 +43,12 @@ _URL = re.compile(r"""://(?P<user>[^\s/:@"']{0,512}+)(?::(?P<password>[^\s/"']{1
 _REFERENCE = re.compile(r"\$\{.*\}|\$[A-Z_]+|\$\(.*|\{\{.*|<.*>|%\(?\w+[%)]s?|[|>][+-]?|\[secret-\d+\]")
 _PLAIN = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d{1,5}|\W*")
 _WORD = re.compile(r"[A-Za-z][a-z]{0,10}|[A-Z]{1,11}|[\d.]{1,7}|(?=.{0,9}$)[a-z_ -]+")
-_PART = r"(?:[A-Za-z][a-z]{0,13}(?:[A-Z][a-z]{2,13}){0,4}|[A-Z]{2,14})"
+_PART = r"(?:[A-Za-z][a-z]{0,13}(?:[A-Z][a-z]{2,13}){0,4}(?:Id)?|[A-Z]{2,14})"
 _PHRASE = re.compile(rf"{_PART}(?:(?:\d?[_.:/-]|[,.]? |[,']){_PART}){{0,30}}(?:(?<=[_.-]v)\d)?[.?]?")
 _ADDRESS = re.compile(r"(?:\d{1,3}\.){3}\d{1,3}(?::\d{2,5})?|[a-z][a-z\d.-]{0,80}:\d{2,5}")
 # Google and Apple issue passwords of four groups of four letters.
 _GENERATED = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}|^(?:[a-z]{4}[ -]){3}[a-z]{4}$")
+_WORKFLOW = re.compile(r"(?m)^jobs:\s*?\n(?:[ \t#].*\n|\r?\n){0,100}?[ \t]+(?:runs-on|uses):")
 _MANIFEST = re.compile(r"(?m)^apiVersion:")
 _ENVELOPE = re.compile(
     r"(?m)^(?:apiVersion|kind|type):.*|^metadata:.*(?:\n[ \t]++(?!.*last-applied).*)*"
@@ -74,7 +75,7 @@ def values_in(text: str, kind: Kind) -> list[Value]:
             found += [Value(*last.span(1)) for last in re.finditer(r"(?m)[:,]([^\s:,]++)\r?$", text)]
     else:
         found += _credentials(text)
-    if kind is Kind.VALUES:
+    if kind is Kind.VALUES and not _WORKFLOW.search(text):
         found += _outside_envelope(text) if _MANIFEST.search(text) else _assigned(text)
     return [value for value in found if text[value.start : value.end].strip()]
 

@@ -63,7 +63,7 @@ def secrets_of(tmp_path):
         (".m2/settings.xml", "<server><password>hush-42x</password></server>"),
         (".bundle/config", 'BUNDLE_GEMS__A__TEST: "me:hush-42x"\n'),
         ("prod.tfvars", 'db_password = "hush-42x"\n'),
-        ("k8s/secrets.yaml", "apiVersion: v1\nmetadata:\n  name: db\nstringData:\n  token: hush-42x\n"),
+        ("workflows/secrets.yaml", "apiVersion: v1\nmetadata:\n  name: db\nstringData:\n  token: hush-42x\n"),
         ("config/master.key", "hush-42x"),
         ("example.com.key", "-----BEGIN RSA PRIVATE KEY-----\nhush-42x\n-----END RSA PRIVATE KEY-----\n"),
     ],
@@ -87,8 +87,8 @@ def test_files_without_a_secret_are_left_alone(secrets_of):
         "id_rsa.pub": f"ssh-rsa {BODY}",
         "src/.env.ts": "export const token = read();",
         "locales/en/auth.json": '{"password": "Your password"}',
-        ".github/workflows/secrets.yml": "name: scan\non: push\n",
-        "chart/secrets.yaml": "apiVersion: v1\nmetadata:\n  name: db\ndata:\n  pw: {{ .Values.pw | b64enc }}\n",
+        ".github/workflows/secrets.yml": "name: scan\non: push\njobs:\n  scan:\n    runs-on: ubuntu-latest\n",
+        "chart/secrets.yaml": "apiVersion: v1\nmetadata:\n  name: db\ndata:\n  pw: {{ .Values.pw }}\n",
         "node_modules/a/test.key": "fixture-1",
     }
     assert not secrets_of(files).files
