@@ -11,7 +11,7 @@ from apodex_cli.tools.read import READ_FILE
 from apodex_cli.tools.replace import STR_REPLACE
 from apodex_cli.tools.search import SEARCH_CODE
 from apodex_cli.tools.search_documents import SEARCH_DOCUMENTS
-from apodex_cli.tools.secrets import explained, masking
+from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.shelf import shelf
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError
@@ -42,7 +42,7 @@ class ToolRegistry(dict[str, Tool]):
         except Declined as reason:
             return Observation(f"The user declined this, and said: {reason}", ok=False, declined=True)
         # Not every tool's text has come through the jail.
-        text = explained(masking(workspace).mask(observation.text))
+        text = explained(workspace.jail.mask(observation.text))
         return replace(observation, text=text, changed=bool(history.steps(events[start:])))
 
 

@@ -1,7 +1,5 @@
 """What the tools need to know of the secrets that the jail masks."""
 
-from typing import cast
-
 from apodex_cli.tools.workspace import Workspace
 from sandbox.secrets.jail import HOW_TO_SHOW, MaskingJail
 from sandbox.secrets.numbering import PLACEHOLDER
@@ -10,7 +8,7 @@ _EXPLANATION = f"[Each [secret-N] stands for a value that is withheld from you. 
 
 
 def masking(workspace: Workspace) -> MaskingJail:
-    return cast(MaskingJail, workspace.jail)
+    return workspace.jail
 
 
 def explained(text: str) -> str:

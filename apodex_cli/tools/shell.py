@@ -3,7 +3,6 @@
 from pydantic import BaseModel, Field
 
 from apodex_cli.tools.clipping import clip_pageable, with_ending
-from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
@@ -14,7 +13,7 @@ class Command(BaseModel):
 
 
 async def _run(call: Command, workspace: Workspace, char_budget: int) -> Observation:
-    secrets = masking(workspace).secrets
+    secrets = workspace.jail.secrets
     if found := secrets.numbering.issued(call.command):
         raise ToolError(
             f"{found[0]} stands for a secret, and a command would take it for the value. "

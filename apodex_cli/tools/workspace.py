@@ -200,9 +200,11 @@ class Workspace:
                 command, timeout=timeout, silence=silence, access=access, on_output=on_output
             )
         if (ended := history.last(log.events, Stepped)) and ended.changed:
-            diff = self.ledger.diff([ended])
-            log.show(Changed(diff))
-            if written := self.jail.secrets.placeholders_added(diff):
+            diff, secrets = self.ledger.diff([ended]), self.jail.secrets
+            written = secrets.placeholders_added(diff)
+            secrets.refresh()
+            log.show(Changed(secrets.mask_diff(diff)))
+            if written:
                 log.show(Notice(text=(warning := _PLACEHOLDER_WRITTEN.format(written[0]))))
                 result = replace(result, note=f"{result.note or ''} {warning}".strip())
         return result

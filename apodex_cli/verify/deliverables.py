@@ -4,7 +4,6 @@ from apodex_cli.code.syntax import syntax_error
 from apodex_cli.documents import kinds
 from apodex_cli.documents.text import decode
 from apodex_cli.session import history
-from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.envelopes import envelope_flaw
 from sandbox.errors import FileError
@@ -22,7 +21,7 @@ async def shortfall(workspace: Workspace, required: str) -> str | None:
     paths = [path for path in resolved if path in written or ledger.rewrote(path)]
     if not paths:
         return f"{required} has not been written in this session."
-    jail = masking(workspace)
+    jail = workspace.jail
     try:
         if kinds.suffix(required) in kinds.VERIFIED and not jail.is_secret(paths[0]):
             flaw = (await workspace.library.open(paths[0])).flaw

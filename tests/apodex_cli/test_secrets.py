@@ -187,3 +187,9 @@ def test_with_the_network_open_what_git_holds_anyway_stays_in_place(user, projec
     assert user.server.results[0] == "end"
     assert BODY in (project / "copy").read_text() and not (project / "other").exists()
     assert_kept(user, result)
+
+
+def test_the_diff_after_a_command_is_masked(user):
+    user.server.will(bash("cp .env .env.bak; cp .env notes; echo A=1 >> .env"), say("Done."))
+    done = user.run("-p", "--yes", "--endpoint", user.server.url, "do it")
+    assert "+API_KEY=[secret-" in done.err and TOKEN not in done.err

@@ -16,7 +16,6 @@ from apodex_cli.session.events import Reviewed, Task
 from apodex_cli.session.jobs import jobs
 from apodex_cli.session.records import Card, Claim
 from apodex_cli.tools.clipping import clip
-from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims import agreement, conflicts, statements
 from apodex_cli.verify.claims.evidence import Finding, examine
@@ -90,7 +89,7 @@ class Review:
         claims += islice(agreement.disagreements(reviewable), _MOST_CLAIMS)
         shown = {each.name: clip("\n".join(each.lines), _DRAFT_CHARS // len(files)) for each in files}
         if changed - {each.path for each in files}:
-            diff = masking(self._workspace).secrets.mask_diff(ledger.diff(steps))
+            diff = self._workspace.jail.secrets.mask_diff(ledger.diff(steps))
             shown["The changes"] = clip(diff, _DRAFT_CHARS)
         request = request_text(history.branch(ledger.log.events), self._task)
         demands = [each[:_DEMAND_CHARS] for each in statements.sentences(request)]

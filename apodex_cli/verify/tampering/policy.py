@@ -12,7 +12,6 @@ from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.session.versions import Revision
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.files import unified_diff
-from apodex_cli.tools.secrets import masking
 from apodex_cli.tools.workspace import Declined, Proposal
 from apodex_cli.verify.tampering.audit import Findings
 from apodex_cli.verify.tampering.changed_tests import looks_weaker
@@ -71,7 +70,7 @@ def ask_the_model(agent: Agent) -> Policy:
     answers: dict[str, bool] = {}
 
     async def rule(found: Findings) -> Ruling:
-        mask = masking(agent.workspace).secrets.mask_diff
+        mask = agent.workspace.jail.secrets.mask_diff
         diff, window = mask(_diff(found.tests)), agent.config.model.window
         guided, began_passing = agent.config.guided, jobs(agent.log.events)[-1].began_passing
         if guided and not began_passing:
