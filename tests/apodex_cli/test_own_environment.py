@@ -92,4 +92,4 @@ def test_a_grant_of_the_network_hides_the_secret_files(user, server, project, fe
     server.will(bash(f"grep -c live .env; {fetch}"), say("Done."))
     seat = Seat(user, "--yes", "fetch it")
     seat.answer(NETWORK, "y", "Nothing was checked.")
-    assert server.results == ["0\nreached"]
+    assert server.results[0].startswith("grep: .env: Permission denied\nreached")
