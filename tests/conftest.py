@@ -1,7 +1,7 @@
 """Keeps torch out of the quick run, and real weights outside the checkout, so that they are fetched once."""
 
+import ast
 import hashlib
-import re
 import shutil
 import sys
 import time
@@ -20,7 +20,7 @@ from tests.quant.mirror import serve
 CACHE = platformdirs.user_cache_path("apodex-cli") / "test-models"
 SMALL = next(entry for entry in CATALOGUE if entry.name == "smollm2-135m")
 UNUSED_SECONDS = 24 * 3600
-SLOW_FILE = re.compile(r"^pytestmark = .*\bmark\.slow\b", re.MULTILINE)
+SLOW_FILE = "pytestmark = pytest.mark.slow"
 
 
 def _is_quick(config):
@@ -36,7 +36,8 @@ def pytest_configure(config):
 def pytest_ignore_collect(collection_path, config):
     """pytest would import a file to find its markers, and a slow one may import what is not installed."""
     if _is_quick(config) and collection_path.match("test_*.py"):
-        return bool(SLOW_FILE.search(collection_path.read_text("utf-8"))) or None
+        text = collection_path.read_text("utf-8")
+        return (SLOW_FILE in text and SLOW_FILE in map(ast.unparse, ast.parse(text).body)) or None
     return None
 
 

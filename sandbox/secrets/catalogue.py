@@ -1,5 +1,6 @@
 """A session's secrets: the files that hold them, and what is shown of a file in their place."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -14,8 +15,9 @@ from sandbox.hostpaths import real
 from sandbox.plan import Layout
 from sandbox.repository import find_repository
 from sandbox.secrets.finding import Candidate, Finder
-from sandbox.secrets.masking import PLACEHOLDER, Masker
+from sandbox.secrets.masking import Masker
 from sandbox.secrets.names import Kind, is_template, kind_of
+from sandbox.secrets.numbering import PLACEHOLDER, Numbering
 from sandbox.secrets.values import RUN, Value, is_random, values_in
 
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -34,12 +36,21 @@ class SecretFile:
     def is_binary(self) -> bool:
         return _decode(self.data)[0] is None
 
+    def is_blob(self, name: str) -> bool:
+        """Whether git would give its content this object name."""
+        blob = b"blob %d\0%b" % (len(self.data), self.data)
+        return name == hashlib.new("sha1" if len(name) == 40 else "sha256", blob).hexdigest()
+
 
 class Secrets:
-    def __init__(self, layout: Layout, exempt: Iterable[str] = ()) -> None:
-        """`exempt` names files that hold no secret, as a .gitignore would."""
+    def __init__(self, layout: Layout, exempt: Iterable[str] = (), conversation: str = "") -> None:
+        """`exempt` names files that hold no secret, as a .gitignore would.
+
+        `conversation` is the text of the session so far.
+        """
         repository = find_repository(workspace := real(layout.workspace))
-        self.masker = Masker()
+        self.numbering = Numbering(layout.scratch / "secret-numbers", conversation)
+        self.masker = Masker(self.numbering)
         self.files: dict[Path, SecretFile] = {}
         """Those that hold a secret, as of the last refresh."""
         self._workspace = workspace
@@ -123,6 +134,11 @@ class Secrets:
                 )
         return self.masker.mask("".join(parts))
 
+    def placeholders_added(self, diff: str) -> list[str]:
+        """Those that a diff, not yet masked, adds without removing them elsewhere."""
+        added, removed = ("\n".join(re.findall(rf"(?m)^[{sign}].*\[secret-.*", diff)) for sign in "+-")
+        return [each for each in self.numbering.issued(added) if each not in removed]
+
     def view(self, path: Path | None, data: bytes) -> bytes:
         """A file's content with placeholders. Nothing is left of a secret file that is not text."""
         text, encoding = _decode(data)
@@ -137,11 +153,12 @@ class Secrets:
             return edited
         old = old or ""
         secrets = self._masked(path, old)[1]
-        for placeholder in self.masker.issued(new):
+        for placeholder in (found[0] for found in PLACEHOLDER.finditer(new)):
             if (placeholder in secrets) == (placeholder in old):
                 raise FileError(
                     f"{placeholder} stands for a secret, and cannot be written there. "
-                    "Have the program read the value when it runs, or write a dummy."
+                    "Read the file again if it holds that value. "
+                    "Otherwise have the program read the value when it runs, or write a dummy."
                 )
         new = PLACEHOLDER.sub(lambda found: secrets.get(found[0], found[0]), new)
         return new.encode(encoding, _errors(encoding))

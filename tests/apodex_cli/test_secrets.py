@@ -131,7 +131,8 @@ def test_with_the_network_open_a_command_has_no_value_to_send(user, project):
     user.task(copy, say("Done."), flags=("--yes", "--allow-net"))
     assert "While the network is open" in user.server.results[0]
     text = (project / "copy").read_text()
-    assert "API_KEY=" in text and not any(value in text for value in (TOKEN, "remote-55", "PRIVATE"))
+    assert "That copy lacks the value" in user.server.results[0]
+    assert "@git.test" in text and not any(value in text for value in (TOKEN, "remote-55", "PRIVATE"))
     assert (project / ".env").read_text() == DOTENV
 
 
@@ -150,3 +151,45 @@ def test_a_credential_that_is_passed_as_a_variable_is_masked(user):
     result = user.task(bash("echo $REGION $DEPLOY_TOKEN"), say("Done."), flags=flags)
     assert user.server.results[0].startswith("north-1 [secret-")
     assert_kept(user, result, "passed-88")
+
+
+@pytest.mark.parametrize("numbers_kept", [True, False])
+def test_a_resumed_session_never_gives_a_placeholder_another_meaning(user, project, numbers_kept):
+    (project / "server.key").unlink()
+    user.task(read(".env"), say("Done."))
+    (numbers,) = (user.root / "state").rglob("secret-numbers")
+    assert TOKEN not in numbers.read_text()
+    if not numbers_kept:
+        numbers.unlink()
+    (project / ".env").write_text(before := f"NAME=shopfront\n{DOTENV}")
+    edits = [edit(".env", "DEBUG=true", f"COPY=[secret-{number}]") for number in (99, 1)]
+    user.task(*edits, say("Done."), flags=("--yes", "--continue"))
+    after = before.replace("DEBUG=true", f"COPY={TOKEN}")
+    assert (project / ".env").read_text() == (after if numbers_kept else before)
+
+
+def test_with_the_network_open_a_secret_file_is_neither_copied_nor_moved(user, project):
+    commands = ["cp .env .env.bak", "mkdir conf; cp -r .env conf; true", "mv .env .env.local", "cat .env"]
+    user.task(*map(bash, commands), say("Done."), flags=("--yes", "--allow-net"))
+    *failed, looked = user.server.results
+    assert all("the jail keeps" in each and "@path" in each and "--writable" not in each for each in failed)
+    assert "API_KEY=[secret-" in looked
+    assert list(project.rglob(".env*")) == [project / ".env"]
+
+
+def test_with_the_network_open_what_git_holds_anyway_stays_in_place(user, project):
+    git(project, "add", ".")
+    git(project, "commit", "-qm", "Add fixtures")
+    git(project, "update-index", "--skip-worktree", ".env")
+    (project / ".env").write_text("API_KEY=local-77\n")
+    commands = ["git status --short; echo end", "cp server.key copy; cat server.key", "cp .env other"]
+    result = user.task(*map(bash, commands), say("Done."), flags=("--yes", "--allow-net"))
+    assert user.server.results[0] == "end"
+    assert BODY in (project / "copy").read_text() and not (project / "other").exists()
+    assert_kept(user, result)
+
+
+def test_the_diff_after_a_command_is_masked(user):
+    user.server.will(bash("cp .env .env.bak; cp .env notes; echo A=1 >> .env"), say("Done."))
+    done = user.run("-p", "--yes", "--endpoint", user.server.url, "do it")
+    assert "+API_KEY=[secret-" in done.err and TOKEN not in done.err

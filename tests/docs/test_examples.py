@@ -21,6 +21,8 @@ from tests.apodex_cli.team.test_process_review import NOTE, appraisal
 from tests.docs.exemptions import GENERATED, TO_RUN
 from tests.docs.pages import ROOT
 
+pytestmark = pytest.mark.slow
+
 FIX = edit("calc.py", "a - b", "a + b")
 CHANGE = "Make this change"
 FOLLOWED = set()
@@ -203,8 +205,6 @@ def test_documents(example, server, project):
     # The environment of these tests is on PATH, and stands in for the analysis environment.
     script = """import docx, openpyxl
 from PIL import Image
-
-pytestmark = pytest.mark.slow
 region, units = list(openpyxl.load_workbook("/inputs/sales.xlsx").active.values)[1]
 Image.new("RGB", (units, 20), "blue").save("/tmp/chart.png")
 report = docx.Document()

@@ -19,7 +19,7 @@ from apodex_cli.session.events import Checked, Notice, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import TextFile
 from apodex_cli.tools.read import Read, page, read_file
-from apodex_cli.tools.secrets import explained, masking
+from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
@@ -100,7 +100,7 @@ async def brief(
 
 async def _show_secrets(task: str, workspace: Workspace) -> None:
     """Those that the user has attached or typed."""
-    jail = masking(workspace)
+    jail = workspace.jail
     jail.secrets.masker.publish(task)
     for quoted, bare in _MENTION.findall(task)[:_LISTED]:
         with suppress(FileError):
