@@ -60,11 +60,12 @@ class Checkpoints:
         with explained("write the patch"), self._repository.scratch() as scratch:
             return write_patch(scratch, histories(self._repository, self._roots, steps), root)
 
-    def commit(self, steps: Sequence[Step], message: str) -> Committed:
+    def commit(self, steps: Sequence[Step], message: str, *, leave: Collection[str] = ()) -> Committed:
         """Commits the agent's changes on the user's branch. Those that are there already are left out."""
         with explained("commit"):
             found = all_histories(self._repository, self._roots, steps)
-            return commit_changes(self._repository, self._roots, found, message)
+            wanted = {path: history for path, history in found.items() if path not in leave}
+            return commit_changes(self._repository, self._roots, wanted, message)
 
     def plan_revert(self, steps: Sequence[Step], *, keep: Collection[str] = ()) -> RevertPlan:
         """Keeping a folder keeps everything in it."""

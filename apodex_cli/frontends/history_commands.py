@@ -96,11 +96,12 @@ def commit(
     session_id: SessionId = None,
     cwd: Cwd = Path(),
     message: Annotated[str | None, Option("--message", "-m", help="The default is the tasks' text.")] = None,
+    yes: Yes = False,
 ) -> Done:
     """Put the agent's changes, and none of yours, on your current git branch."""
     from apodex_cli.frontends.steps import commit_changes
 
-    return _run(context, session_id, cwd, None, lambda session: commit_changes(session, message))
+    return _run(context, session_id, cwd, None, lambda session: commit_changes(session, message, yes=yes))
 
 
 def purge(

@@ -2,8 +2,12 @@
 
 import sys
 import time
+from collections.abc import Sequence
+
+from rich.console import Console
 
 from apodex_cli.frontends.diffs import coloured
+from apodex_cli.frontends.questions import YES, ask
 from apodex_cli.frontends.safe import one_line, open_console, plain, shown_path
 from apodex_cli.session import history, undo
 from apodex_cli.session.events import MAIN, Committed, Stepped, Task
@@ -41,17 +45,37 @@ async def show_diff(session: Session, scope: undo.Scope) -> int:
     return 0
 
 
-async def commit_changes(session: Session, message: str | None) -> int:
+async def commit_changes(session: Session, message: str | None, *, yes: bool = False) -> int:
+    """The exit code is 1 if the user said no."""
     console, checkpoints = open_console(), session.ledger.checkpoints
     selection = undo.uncommitted(session.log.events)
     steps = [each.step for each in selection.steps]
-    if not checkpoints.changes(steps):
+    if not (changes := checkpoints.changes(steps)):
         console.print("The agent has changed nothing since the last commit.")
         return 0
+    doubtful = [change.path for change in changes if not change.certain]
+    if (leave := await _not_the_agents(console, doubtful, yes=yes) if doubtful else ()) is None:
+        console.print("Nothing was committed.")
+        return 1
     async with checkpoints.lock():
-        made = checkpoints.commit(steps, message or selection.label)
+        made = checkpoints.commit(steps, message or selection.label, leave=leave)
     session.log.append(Committed(commit=made.id))
     console.print(plain(f"Committed {len(made.paths)} file(s) to {made.branch} as {made.id[:8]}."))
     for path, reason in made.skipped.items():
         console.print(plain(f"  left out {shown_path(path)}: {reason}", "yellow"))
     return 0
+
+
+async def _not_the_agents(console: Console, paths: Sequence[str], *, yes: bool) -> Sequence[str] | None:
+    """Those that the user leaves out, or None to commit nothing."""
+    console.print("These changed while a command ran, so any of them may be a file that you saved:")
+    numbered = {str(number): path for number, path in enumerate(paths, 1)}
+    for number, path in numbered.items():
+        console.print(plain(f"{number:>3} {shown_path(path)}"))
+    if yes or not sys.stdin.isatty():
+        return ()
+    answer = (await ask("Go ahead? [y, n, or the numbers of files to leave out] ")).lower()
+    if answer in YES:
+        return ()
+    chosen = answer.replace(",", " ").split()
+    return [numbered[number] for number in chosen] if chosen and numbered.keys() >= set(chosen) else None

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 
 import pytest
 
@@ -105,3 +106,18 @@ def test_a_revert_aimed_at_a_copy_leaves_the_original_alone(user, project, tmp_p
     (tmp_path / "copy").mkdir()
     done = user.run("revert", session, "-y", "--cwd", tmp_path / "copy")
     assert (done.returncode, (project / "made").exists()) == (2, True)
+
+
+def test_a_commit_names_what_changed_during_a_command_and_can_leave_it_out(user, project):
+    def git(*words):
+        return subprocess.run(["git", *words], cwd=project, capture_output=True, text=True).stdout
+
+    git("config", "user.name", "test")
+    git("config", "user.email", "test@example.com")
+    user.task(bash("touch mine theirs"), say("Done."))
+    seat = Seat(user, "--continue")
+    seat.sees("% of")
+    seat.enter("/commit", "1 mine")
+    seat.answer("Go ahead", "1", "Committed 1 file(s)")
+    seat.leave()
+    assert git("show", "--name-only", "--format=").split() == ["theirs"]
