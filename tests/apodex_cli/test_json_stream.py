@@ -12,6 +12,8 @@ from tests.apodex_cli.conftest import APODEX
 from tests.apodex_cli.scripted import Choice, bash, create, edit, say
 from tests.apodex_cli.streams import SCHEMA, lines_of, result_of
 
+pytestmark = pytest.mark.slow
+
 
 def redirected(user, redirection, *arguments):
     return user.run(*arguments, prefix=("sh", "-c", f'exec "$@" {redirection}', "sh"))

@@ -9,6 +9,8 @@ import pytest
 
 from tests.apodex_cli.scripted import Choice, bash, create, edit, say
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("APODEX_TEST_KILLS", "2")))
 WORK = [
     edit("calc.py", "a - b", "a + b"),

@@ -1,7 +1,11 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.apodex_cli.scripted import bash, create, edit, say
+
+pytestmark = pytest.mark.slow
 
 
 def git(project, *arguments):

@@ -22,6 +22,8 @@ from checkpoints.retention import drop_sessions
 from checkpoints.steps import Step
 from tests.checkpoints.project import Project, git
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["a", "a,link", 'new\nline "\\', "git~1", "-é%2C *", os.fsdecode(b"latin\xe9"), ".gitattributes"]
 SLOTS = 4
 GAP = b"\n" + b"".join(b"unchanging %d\r\n" % number for number in range(4))

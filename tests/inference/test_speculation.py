@@ -12,6 +12,8 @@ from inference.local import LocalModel
 from tests.inference.fresh_state import fresh_logits
 from tests.inference.scripted_choices import asked, call, xml_call
 
+pytestmark = pytest.mark.slow
+
 CODE = "".join(f'def step_{n}(x):\n    print("at", x * {n * 7})\n    return x + {n}\n\n' for n in range(8))
 CHANGED = CODE.replace("x + 3", "x - 30")
 

@@ -8,6 +8,8 @@ from tests.apodex_cli.evals.folders import harbor_task
 from tests.apodex_cli.scripted import Choice, create, decide, edit, say
 from tests.apodex_cli.seat import Seat
 
+pytestmark = pytest.mark.slow
+
 NOTE = "Update the tests if you must, and add the numbers."
 CHECKED = ("--yes", "--check", "python3 test_calc.py")
 
