@@ -29,7 +29,7 @@ class Intent(NamedTuple):
     set_aside: Mapping[str, str]
     draft: str
     mtimes: Mapping[str, int]
-    """In nanoseconds. One that is not positive counts back from the moment of writing."""
+    """In nanoseconds from the moment of writing, so none is positive."""
 
 
 class Writer:

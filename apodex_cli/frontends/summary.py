@@ -58,7 +58,7 @@ def _review(session: Session) -> list[Text]:
 
 def _fault(check: Checked, job: Job) -> str:
     if check.kind is CheckKind.TAMPERING:
-        return check.output.partition(". ")[0] + "."
+        return check.headline
     if check.kind is CheckKind.FILE:
         return one_line(check.output, 300)
     same = ", in the same way as before the task" if fails_as_before(check, job) else ""

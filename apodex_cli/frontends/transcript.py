@@ -72,7 +72,7 @@ class Transcript:
             case events.Checked(passed=True):
                 self.print(plain(f"✓ {who}{event.command}", "green"))
             case events.Checked(kind=events.CheckKind.TAMPERING):
-                self.print(plain(f"✗ {who}{event.output.partition('. ')[0]}.", "red"))
+                self.print(plain(f"✗ {who}{event.headline}", "red"))
             case events.Checked():
                 self.print(plain(f"✗ {who}{event.command}", "red"), calls.tail(event.output, "dim"))
             case events.Rewound(by_user=False) if event.reason:

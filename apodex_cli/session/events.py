@@ -194,6 +194,11 @@ class Checked(Event):
         """The command, or the required file."""
         return self.command.removeprefix(self.kind.value)
 
+    @property
+    def headline(self) -> str:
+        """For a check that runs no command: its fault, less the advice for the model that follows."""
+        return self.output.partition(". ")[0].rstrip(".") + "."
+
 
 class Declined(Event):
     """The user said no to the plan before it."""

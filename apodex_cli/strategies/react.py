@@ -59,7 +59,7 @@ async def confirm_pushing(agent: Agent, task: TaskSpec, checks: Checks) -> None:
 
 def still_failing(agent: Agent, check: Checked) -> str:
     if check.kind is not CheckKind.COMMAND:
-        return check.output.partition(". ")[0].rstrip(".") + "."
+        return check.headline
     same = fails_as_before(check, jobs(agent.log.events)[-1])
     return f"`{check.command}` " + ("fails in the same way as before the task." if same else "fails.")
 
