@@ -67,9 +67,12 @@ def _owned(repository: Repository, roots: Roots, step: Step, edits: Mapping[str,
         }
 
     named = named_paths(roots, step)
-    owned = with_new_parents(named)
-    if len(owned) < len(edits):
-        unchanged = (path for path in step.paths or () if path not in edits and "\0" not in path)
+    owned = with_new_parents(named | set(filter(step.covers, edits)))
+    # Only a file tool's one path can lead through a link.
+    if len(owned) < len(edits) and len(named) == 1:
+        unchanged = (
+            path for path in step.paths or () if path not in edits and "\0" not in path and path[-1] != "/"
+        )
         owned |= with_new_parents(
             {_through_links(repository, roots, step.before, path) for path in unchanged}
         )

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from checkpoints.authorship import History
-from checkpoints.entries import Edit, TreeEntry, TreeItem, is_folder, is_uncaptured, parents
+from checkpoints.entries import (
+    CAPTURED,
+    TOO_LARGE,
+    Edit,
+    TreeEntry,
+    TreeItem,
+    is_folder,
+    is_uncaptured,
+    parents,
+)
 from checkpoints.importer import importing
 from checkpoints.merge import Conflict, apply_edit
 from checkpoints.repository import Repository
@@ -16,7 +25,7 @@ class Change:
     path: str
     kind: Literal["added", "modified", "deleted"]
     certain: bool
-    """False when it happened during a shell command, so it might be the user's."""
+    """False when it happened during a command that wrote directly, so it might be the user's."""
 
 
 def list_changes(repository: Repository, histories: Mapping[str, History]) -> list[Change]:
@@ -25,7 +34,7 @@ def list_changes(repository: Repository, histories: Mapping[str, History]) -> li
     return [
         Change(path, "added" if not old else "modified" if new else "deleted", histories[path].certain)
         for path, (old, new) in edits.items()
-        if not (is_uncaptured(old) or (is_uncaptured(new) and not old))
+        if not (is_uncaptured(old) or (new and not old and new.kind not in CAPTURED | TOO_LARGE))
         and not (path in holders and only_makes_or_removes_folder(Edit(old, new)))
     ]
 

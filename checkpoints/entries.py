@@ -23,6 +23,7 @@ Kind = Literal[
 ]
 CAPTURED: frozenset[Kind] = frozenset({"file", "link", "folder"})
 FROZEN: frozenset[Kind] = frozenset({"repository", "dependencies", "oversized", "bulk", "unreadable"})
+TOO_LARGE: frozenset[Kind] = frozenset({"dependencies", "oversized", "bulk"})
 
 
 def blob_id(content: bytes) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from checkpoints.artifacts import Artifacts, Move
 from checkpoints.authorship import History, histories, named_paths
 from checkpoints.changes import only_makes_or_removes_folder
 from checkpoints.entries import Edit, TreeEntry, is_folder, is_uncaptured, parents
@@ -24,7 +25,7 @@ class RevertEntry:
     action: Action
     """A "conflict", something "uncaptured", or a file whose old contents are "lost" is left as it is."""
     certain: bool
-    """False when it changed during a shell command, so the change might be the user's."""
+    """False when it changed during a command that wrote directly, so the change might be the user's."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,28 @@ class RevertPlan:
     writes: Mapping[str, Edit] = field(repr=False)
     set_aside: Mapping[str, str] = field(repr=False)
     """New names for uncaptured things that the agent put in the place of captured ones."""
+    moves: Mapping[str, Move] = field(repr=False)
+    """The artifacts that go or come back, each as a whole."""
 
 
 class Planner:
     def __init__(
-        self, repository: Repository, roots: Roots, now: Index, steps: Sequence[Step], keep: Collection[str]
+        self,
+        repository: Repository,
+        roots: Roots,
+        now: Index,
+        steps: Sequence[Step],
+        keep: Collection[str],
+        artifacts: Artifacts,
     ) -> None:
         self._repository = repository
         self._roots = roots
         self._now = now
         self._steps = tuple(steps)
         self._keep = frozenset(roots.canonical(posixpath.normpath(path)) for path in keep)
-        self._histories = histories(repository, roots, steps)
+        found = histories(repository, roots, steps)
+        self._moves = artifacts.moves(steps, found, self._keep)
+        self._histories = {path: history for path, history in found.items() if not self._is_moved(path)}
         self._lost = repository.missing(
             {
                 old.blob
@@ -71,7 +82,9 @@ class Planner:
             path: Edit(None if path in self._set_aside else self._now.entry(path), target)
             for path, target in self._targets.items()
         }
-        return RevertPlan(self._entries(writes), self._steps, self._keep, writes, self._set_aside)
+        return RevertPlan(
+            self._entries(writes), self._steps, self._keep, writes, self._set_aside, self._moves
+        )
 
     def _decide(self, path: str, history: History) -> None:
         current = self._now.entry(path)
@@ -134,7 +147,11 @@ class Planner:
         if not doomed:
             return
         nested_roots = (name for root in self._roots.folders for name in self._roots.aliases(root))
-        staying = (path for path in self._now.rows if self._targets.get(path, True) is not None)
+        staying = (
+            path
+            for path in self._now.rows
+            if self._targets.get(path, True) is not None and not self._is_moved(path)
+        )
         occupied = {parent for path in (*staying, *nested_roots) for parent in parents(path)}
         for path in doomed & occupied:
             if self._targets.pop(path) is None:
@@ -143,7 +160,7 @@ class Planner:
                 self._actions[path] = "conflict"
 
     def _entries(self, writes: Mapping[str, Edit]) -> tuple[RevertEntry, ...]:
-        holders = {parent for path in self._actions for parent in parents(path)}
+        holders = {parent for path in (*self._actions, *self._moves) for parent in parents(path)}
         entries = {
             path: RevertEntry(path, action, self._histories[path].certain)
             for path, action in self._actions.items()
@@ -153,10 +170,11 @@ class Planner:
         }
         for path, name in self._set_aside.items():
             entries[name] = RevertEntry(name, "uncaptured", self._histories[path].certain)
+        entries |= {path: RevertEntry(path, move, True) for path, move in self._moves.items()}
         # No snapshot saw these writes, but the tool named them.
         for path in (path for step in self._steps for path in named_paths(self._roots, step)):
             hidden = self._is_inside_uncaptured(path) or is_uncaptured(self._now.entry(path))
-            if hidden and not self._is_kept(path):
+            if hidden and not self._is_kept(path) and not self._is_moved(path):
                 entries.setdefault(path, RevertEntry(path, "uncaptured", True))
         return tuple(entries[path] for path in sorted(entries))
 
@@ -165,6 +183,9 @@ class Planner:
 
     def _is_kept(self, path: str) -> bool:
         return not self._keep.isdisjoint((path, *parents(path)))
+
+    def _is_moved(self, path: str) -> bool:
+        return bool(self._moves) and not self._moves.keys().isdisjoint((path, *parents(path)))
 
     def _is_inside_uncaptured(self, path: str) -> bool:
         return any(is_uncaptured(self._planned(parent)) for parent in parents(path))

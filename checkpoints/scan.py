@@ -3,13 +3,13 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from checkpoints import bulk
-from checkpoints.entries import EMPTY_BLOB, FROZEN, Kind, blob_id
+from checkpoints.entries import EMPTY_BLOB, FROZEN, Kind, blob_id, parents
 from checkpoints.errors import CheckpointError
 from checkpoints.index import Row, Stamp, stamp
 from checkpoints.markers import is_ignored, marked_kind
@@ -26,7 +26,10 @@ _SIZE = 2
 class Scan:
     """Finds how the roots differ from the previous rows. The walk happens at once, and `read` finishes."""
 
-    def __init__(self, roots: Roots, store: Path, previous: Mapping[str, Row]) -> None:
+    def __init__(
+        self, roots: Roots, store: Path, previous: Mapping[str, Row], only: Collection[str] | None = None
+    ) -> None:
+        """With `only`, as in a step's paths, it looks at nothing else but the folders above them."""
         self._roots = roots
         self._store = str(store)
         self._hosts = {root: str(folder) for root, folder in roots.folders.items()}
@@ -37,6 +40,11 @@ class Scan:
         self._unread: dict[str, Stamp] = {}
         self.updates: dict[str, Row] = {}
         self.frozen: dict[str, Kind] = {}
+        self.caches: set[str] = set()
+        self.is_in_doubt = False
+        """Whether a path of `only` may be another's name, by a link or on a disk that ignores case."""
+        self._trees = {path[:-1] for path in only or () if path.endswith("/")}
+        self._ways = None if only is None else _ways_to(only)
         if not (workspace := roots.folders["/workspace"]).is_dir():
             raise CheckpointError(f"The workspace {workspace} is gone. Put it back and try again.")
         for root, folder in self._hosts.items():
@@ -69,23 +77,44 @@ class Scan:
             )
 
     def gone(self) -> set[str]:
+        if self._ways is not None:
+            return self._sought(self._ways).difference(self._unchanged, self.updates)
         if len(self._unchanged) + sum(path in self._previous for path in self.updates) == len(self._previous):
             return set()
         return set(self._previous).difference(self._unchanged, self.updates)
 
+    def _sought(self, ways: Mapping[str, Set[str]]) -> set[str]:
+        """The previous rows that a partial scan would have found again."""
+        named = {f"{folder}/{name}" for folder, names in ways.items() for name in names}
+        named = {path for path in named if path in self._previous}
+        unchanged = set(self._unchanged)
+        emptied = tuple(
+            f"{path}/"
+            for path in named
+            if self._previous[path][0] == "folder"
+            and (
+                path in self._trees or (path not in unchanged and self.updates.get(path, "?")[0] != "folder")
+            )
+        )
+        return named.union(path for path in (self._previous if emptied else ()) if path.startswith(emptied))
+
     def _walk(self, root: str) -> None:
-        # The inner loop runs twice for every file in every call, and is most of what a call costs.
+        # The inner loop runs for every file, and is most of what a whole scan costs.
         previous, unchanged = self._previous.get, self._unchanged.append
-        pending = [(root, self._hosts[root], 0)]
+        pending = [(root, self._hosts[root], 0, self._ways)]
         while pending:
-            path, folder, mode = pending.pop()
+            path, folder, mode, ways = pending.pop()
+            ways = None if path in self._trees else ways
             try:
-                children = _list(folder)
+                names, children = _list(folder, None if ways is None else ways.get(path, ()))
             except OSError as error:
                 self._failed(path, error)
                 continue
+            if ways is not None:
+                self.is_in_doubt |= not children.keys() <= set(names)
+                self.is_in_doubt |= any(stat.S_ISLNK(status.st_mode) for status in children.values())
             if path != root:
-                kind = marked_kind(folder, children, self._roots.folders[root])
+                kind = marked_kind(folder, names, self._roots.folders[root])
                 if kind and not self._held_files(path):
                     self._skip(path, kind)
                     continue
@@ -100,7 +129,7 @@ class Scan:
                 elif name.lower() == ".git" or host == self._store:
                     self._skip(child, "repository")
                 elif stat.S_ISDIR(status.st_mode):
-                    pending.append((child, host, stat.S_IMODE(status.st_mode)))
+                    pending.append((child, host, stat.S_IMODE(status.st_mode), ways))
                 elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                     self._unread[child] = seen
                 else:
@@ -152,6 +181,8 @@ class Scan:
         self._note(path, (kind, 0, EMPTY_BLOB, None))
         if kind in FROZEN:
             self.frozen[path] = kind
+        elif kind == "build" and not path.endswith("/__pycache__"):
+            self.caches.add(path)
 
     def _note(self, path: str, row: Row) -> None:
         if self._previous.get(path) == row:
@@ -166,15 +197,27 @@ def read_file(path: str, folder: int | None = None) -> bytes:
         return stream.readall()
 
 
-def _list(folder: str) -> dict[str, os.stat_result]:
+def _ways_to(paths: Collection[str]) -> dict[str, set[str]]:
+    """For each folder above the paths, the names in it that lead to them."""
+    ways: dict[str, set[str]] = {}
+    for path in (each.removesuffix("/") for each in paths):
+        for step in (path, *parents(path))[:-1]:
+            folder, _, name = step.rpartition("/")
+            ways.setdefault(folder, set()).add(name)
+    return ways
+
+
+def _list(folder: str, wanted: Collection[str] | None) -> tuple[list[str], dict[str, os.stat_result]]:
+    """All names, and the status of those that are wanted."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     children = {}
     try:
-        for name in os.listdir(descriptor):
+        names = os.listdir(descriptor)
+        for name in names if wanted is None else wanted:
             try:
                 children[name] = os.lstat(name, dir_fd=descriptor)
             except FileNotFoundError:
                 continue
     finally:
         os.close(descriptor)
-    return children
+    return names, children

@@ -1,12 +1,13 @@
 """Turns a scan into a commit on the session's ref."""
 
 import os
+import posixpath
 import shutil
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from checkpoints.entries import TreeEntry, TreeItem, to_tree
+from checkpoints.entries import TreeEntry, TreeItem, parents, to_tree
 from checkpoints.errors import CheckpointError
 from checkpoints.importer import importing
 from checkpoints.index import Index, IndexFile, Row
@@ -19,6 +20,7 @@ RESERVE = 256 << 20
 """Room for the snapshot that closes a step, and for a revert."""
 _INDEX_BYTES_PER_PATH = 400
 _UNSAVED_STAMPS = 50
+_MOST_PARTIAL = 200
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Snapshot:
     """Not captured, so the jail must keep them read-only."""
     thawed: tuple[str, ...]
     """Caches and source inside frozen folders, which may stay writable."""
+    caches: tuple[str, ...]
+    """Folders that are writable, although they are not captured."""
 
 
 class Recorder:
@@ -37,30 +41,53 @@ class Recorder:
         self._roots = roots
         self._file = IndexFile(store / "index")
         self._ref = session_ref(session)
+        self._latest: Snapshot | None = None
 
     def record(self, message: str) -> Index:
         return self._record(message, reserve=False)[0]
 
-    def snapshot(self, message: str, *, reserve: bool) -> Snapshot:
-        index, scan = self._record(message, reserve=reserve)
-        caches = (
+    def snapshot(self, message: str, *, reserve: bool, only: Collection[str] | None = None) -> Snapshot:
+        return self._record(message, reserve=reserve, only=only)[1]
+
+    def _partial_scan(self, saved: Index | None, only: Collection[str]) -> Scan | None:
+        """None where more could come of it than new rows: what to freeze is chosen from the whole."""
+        latest = self._latest
+        if not (saved and latest and saved.commit.id == latest.id) or len(only) > _MOST_PARTIAL:
+            return None
+        named = {path: self._roots.canonical(posixpath.normpath(path)) for path in only}
+        frozen = set(latest.frozen)
+        around = {parent for path in frozen for parent in parents(path)}
+        if any(path in around or not frozen.isdisjoint((path, *parents(path))) for path in named.values()):
+            return None
+        wanted = [name + "/" * path.endswith("/") for path, name in named.items()]
+        scan = Scan(self._roots, self._store, saved.rows, wanted)
+        return None if scan.is_in_doubt or scan.frozen or not scan.caches <= set(latest.caches) else scan
+
+    def _described(self, commit: str, scan: Scan) -> Snapshot:
+        inside = (
             f"{path}/{cache}"
             for path, kind in scan.frozen.items()
             if kind == "dependencies"
             for cache in DEPENDENCY_CACHES
         )
         thawed = [
-            path for path in caches if os.path.isdir(host := self._roots.host(path)) and not host.is_symlink()
+            path for path in inside if os.path.isdir(host := self._roots.host(path)) and not host.is_symlink()
         ]
         return Snapshot(
-            index.commit.id, self._with_aliases(scan.frozen), self._with_aliases([*thawed, *scan.thawed])
+            commit,
+            self._with_aliases(scan.frozen),
+            self._with_aliases([*thawed, *scan.thawed]),
+            tuple(sorted([*thawed, *scan.caches])),
         )
 
-    def _record(self, message: str, *, reserve: bool) -> tuple[Index, Scan]:
+    def _record(
+        self, message: str, *, reserve: bool, only: Collection[str] | None = None
+    ) -> tuple[Index, Snapshot]:
         saved = self._file.load()
         last = saved or self._rebuild()
         previous = last.rows if last else {}
-        scan = Scan(self._roots, self._store, previous)
+        partial = None if only is None else self._partial_scan(saved, only)
+        scan = partial or Scan(self._roots, self._store, previous)
         if reserve:
             self._require_room(scan.unread_bytes() + RESERVE + _INDEX_BYTES_PER_PATH * len(previous))
         with importing(self._repository.git) as importer:
@@ -92,11 +119,18 @@ class Recorder:
             del rows[path]
         index = Index(self._ref, head, rows)
         # Reading a few files again costs another process less than saving their new stamps costs this one.
-        if saved and (saved.ref, saved.commit) == (self._ref, head) and len(scan.updates) < _UNSAVED_STAMPS:
+        if (
+            saved
+            and saved.ref == self._ref
+            and (partial or saved.commit == head)
+            and len(scan.updates) < _UNSAVED_STAMPS
+        ):
             self._file.remember(index)
         else:
             self._file.save(index)
-        return index, scan
+        known = self._latest if partial else None
+        self._latest = replace(known, id=head.id) if known else self._described(head.id, scan)
+        return index, self._latest
 
     def _require_room(self, needed: int) -> None:
         if (free := shutil.disk_usage(self._store).free) < needed:

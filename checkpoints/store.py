@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from checkpoints.artifacts import Artifacts, reverted_folder
 from checkpoints.authorship import all_histories, histories
 from checkpoints.changes import Change, list_changes, write_patch
 from checkpoints.command import GitCommand, find_git
@@ -37,6 +38,7 @@ class Checkpoints:
         self._packer = Packer(git)
         self._recorder = Recorder(self._repository, self._folder, session, self._roots)
         self._journal = Journal(self._folder / "journal", self._repository)
+        self.artifacts = Artifacts(self._roots, reverted_folder(self._folder, session))
 
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
@@ -45,10 +47,21 @@ class Checkpoints:
             await self._packer.tidy()
             yield
 
-    def snapshot(self, message: str, *, reserve: bool = True) -> Snapshot:
-        """Refuses unless room would be left for another. One that no tool call follows needs no reserve."""
+    def snapshot(
+        self, message: str, *, reserve: bool = True, only: Collection[str] | None = None
+    ) -> Snapshot:
+        """Refuses unless room would be left for another. One that no tool call follows needs no reserve.
+
+        With `only`, given as a step's paths are, other paths may be left as the last snapshot had them.
+        """
         with explained("take a checkpoint"):
-            return self._recorder.snapshot(message, reserve=reserve)
+            return self._recorder.snapshot(message, reserve=reserve, only=only)
+
+    def made(self, step: Step) -> list[str]:
+        """The paths that a step filled and that were empty before, whether or not they are captured."""
+        with explained("list the changes"):
+            found = histories(self._repository, self._roots, [step])
+        return [path for path, history in found.items() if not history.edits[0].old]
 
     def changes(self, steps: Sequence[Step]) -> list[Change]:
         """The agent's net changes to what is captured. A folder is listed only if nothing in it is."""
@@ -71,25 +84,33 @@ class Checkpoints:
         """Keeping a folder keeps everything in it."""
         with explained("plan the revert"):
             now = self._recorder.record("Before a revert")
-            return Planner(self._repository, self._roots, now, steps, keep).plan()
+            return Planner(self._repository, self._roots, now, steps, keep, self.artifacts).plan()
 
     def reverted_paths(self, revert: Step, undone: Sequence[Step], keep: Collection[str]) -> tuple[str, ...]:
         """The paths of a revert that was cut short, less those that the user has written since."""
         with explained("close the revert"):
-            return reverted_paths(self._repository, self._roots, revert, undone, keep)
+            return reverted_paths(self._repository, self._roots, revert, undone, keep, self.artifacts)
 
     def revert(self, plan: RevertPlan) -> Step:
         """Refuses, changing nothing, if a path that the plan would write has changed since it was made."""
         with explained("revert"):
             now = self._recorder.record("Before a revert")
             # Even if no file has changed, the merged contents in the old plan may have been pruned since.
-            fresh = Planner(self._repository, self._roots, now, plan.steps, plan.keep).plan()
-            if stale := plan.writes.items() ^ fresh.writes.items():
+            fresh = Planner(self._repository, self._roots, now, plan.steps, plan.keep, self.artifacts).plan()
+            if stale := {*plan.writes.items(), *plan.moves.items()} ^ {
+                *fresh.writes.items(),
+                *fresh.moves.items(),
+            }:
                 raise CheckpointError(
                     f"{min(path for path, _ in stale)!r} changed after the revert was planned, "
                     "so nothing was reverted. Revert again."
                 )
-            if not fresh.writes:
+            if not fresh.writes and not fresh.moves:
                 return Step(now.commit.id, now.commit.id, ())
+            for path in (path for path, move in fresh.moves.items() if move == "delete"):
+                self.artifacts.remove(path, now.commit.id)
             paths = self._journal.revert(fresh, self._roots, now)
+            for path in (path for path, move in fresh.moves.items() if move == "restore"):
+                self.artifacts.restore(path, plan.steps)
+            paths += tuple(f"{path}/" for path in fresh.moves)
             return Step(now.commit.id, self._recorder.record("Revert").commit.id, paths)

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -34,6 +35,7 @@ class Bubblewrap:
     program: Path
     can_disable_userns: bool
     can_size_tmpfs: bool
+    can_overlay: bool
 
     @classmethod
     def find(cls, *, distrust: Sequence[Path]) -> Self:
@@ -45,7 +47,7 @@ class Bubblewrap:
             )
         program = found.resolve()
         options = subprocess.run([program, "--help"], capture_output=True, env={}).stdout
-        return cls(program, b"--disable-userns" in options, b"--size" in options)
+        return cls(program, b"--disable-userns" in options, b"--size" in options, b"--overlay" in options)
 
     def render(self, plan: Plan) -> Iterator[str | Path]:
         yield from ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session")
@@ -60,6 +62,9 @@ class Bubblewrap:
         sized = ("--size", str(max(size, 0) + MIB)) if self.can_size_tmpfs else ()
         for mount in (Blank(usage.SHARED_MEMORY, writable=True), *plan.mounts):
             match mount:
+                case Bind(target, source, True) if upper := plan.uppers.get(target):
+                    overlay = ("--overlay-src", source, "--overlay", upper, upper.with_name("work"))
+                    yield from (*(overlay if upper.is_dir() else ("--bind", upper)), target)
                 case Bind(target, source, writable):
                     yield from ("--bind" if writable else "--ro-bind", source, target)
                 case Blank(target):
@@ -109,6 +114,7 @@ class _Running:
         self.exit_code: int | None = None
         """bwrap reports one only for a program that it did start."""
         self._init: psutil.Process | None = None
+        self._mounts: int | None = None
         with ExitStack() as their_ends:
 
             def channel() -> tuple[socket.socket, int]:
@@ -164,6 +170,8 @@ class _Running:
         with suppress(psutil.NoSuchProcess, OSError):
             self._init = psutil.Process(pid)
             usage.restrain(pid, self._plan.limits)
+            if self._plan.uppers:
+                self._mounts = os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
 
     def _end(self) -> None:
         """Blocks for the moment that it takes, so that a second cancellation cannot cut it short."""
@@ -178,6 +186,10 @@ class _Running:
                 while init.is_running() and init.status() != psutil.STATUS_ZOMBIE:
                     time.sleep(0.0005)
             self._init = None
+        if self._mounts is not None:
+            # Unmounting an overlay flushes its whole disk, which nothing has to wait for.
+            threading.Thread(target=os.close, args=[self._mounts], daemon=True).start()
+            self._mounts = None
 
 
 async def _send(channel: socket.socket, data: bytes) -> None:

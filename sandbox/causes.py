@@ -22,6 +22,7 @@ READ_ONLY = (
     "very large files or folders full of them. The user can open one of those with --writable PATH."
 )
 NO_NETWORK = "The jail has no network. Use what is installed; the user can allow it with --allow-net."
+RUN_AGAIN = "If the jail got in the way of its writes, run it again: the next command writes directly."
 
 _NETWORK = re.compile(
     r"(?i)network is unreachable|could(n't| not) resolve|failure in name resolution|name or service not known"

@@ -6,11 +6,13 @@ import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Self
 
 from sandbox.backend import Backend
+from sandbox.bubblewrap import Bubblewrap
 from sandbox.casefolding import CLOSED, EverySpelling, is_spelt_as_stored
 from sandbox.causes import KILLED, likely_cause, put_right
 from sandbox.choice import Choice, choose
@@ -20,9 +22,13 @@ from sandbox.errors import FileError, JailError, Overrun, preparing
 from sandbox.excerpt import Excerpt
 from sandbox.files import JailFile, check_name, operate
 from sandbox.grants import Grant, missing_grant
+from sandbox.hardlinks import detach_all, detach_if_mounted
+from sandbox.hostpaths import within
 from sandbox.plan import MIB, OUTPUTS, TMP, WORKSPACE, Access, Layout
 from sandbox.planner import Planner
-from sandbox.trial import Trial, staged
+from sandbox.planted import Sentry
+from sandbox.staging import Gate, Staging
+from sandbox.trial import Trial, copied
 
 __all__ = ["CommandResult", "Jail", "JailFile"]
 
@@ -60,8 +66,11 @@ class Jail:
         self.workspace_path = str(planner.workspace_mount)
         """Where /workspace leads, and so what programs print in its place."""
         self._planner = planner
+        self._roots = (planner.layout.workspace, planner.layout.outputs)
         self._spellings = EverySpelling(backend)
         self._backend: Backend = self._spellings
+        self._sentry = Sentry(*self._roots)
+        self._staging = Staging(planner, has_overlays=isinstance(backend, Bubblewrap) and backend.can_overlay)
 
     @classmethod
     async def open(cls, layout: Layout, backend: Choice = "auto", image: str | None = None) -> Self:
@@ -79,6 +88,10 @@ class Jail:
             )
         return jail
 
+    def stages_next(self) -> bool:
+        """Whether to give the next command a gate. It is asked once for each."""
+        return self._staging.takes_next() and not self._spellings.is_needed
+
     async def run(
         self,
         command: str,
@@ -88,10 +101,12 @@ class Jail:
         access: Access = _DEFAULT,
         on_output: Callable[[str], None] | None = None,
         trial: Trial | None = None,
+        gate: Gate | None = None,
     ) -> CommandResult:
         """Run bash in /workspace. However this ends, nothing that the command started is left running.
 
         It is stopped after `silence` seconds without output. A trial changes only a copy of the user's files.
+        With a `gate` the command is staged: its writes land when it has ended, or it raises Unstaged.
         """
         if "\0" in command:
             return CommandResult(2, "bash: a command cannot contain a NUL character\n", False, 0)
@@ -100,6 +115,8 @@ class Jail:
 
         def receive(chunk: bytes) -> None:
             output.add(chunk)
+            if stage:
+                stage.hear(chunk)
             if chunk and silence and not quiet.expired():
                 quiet.reschedule(asyncio.get_running_loop().time() + silence)
             if chunk and output.omitted_bytes > (most := self._planner.layout.limits.output):
@@ -109,14 +126,20 @@ class Jail:
 
         note = None
         with ExitStack() as call:
+            stage = call.enter_context(self._staging.call(gate)) if gate else None
             with preparing():
                 ignored = self._planner.ignored()
                 covers = CoverWatch(ignored)
                 undone: list[Path] = []
                 if trial:
-                    plan, command = call.enter_context(staged(self._planner, trial, command))
+                    plan, command = call.enter_context(copied(self._planner, trial, command))
                 else:
-                    plan, undone = call.enter_context(self._planner.for_command(access, ignored))
+                    plan, guarded, links = call.enter_context(self._planner.for_command(access, ignored))
+                    if stage:
+                        plan = stage.over(plan, partial(self._sentry.is_planted, links))
+                    elif not access.read_only:
+                        detach_all(plan, self._roots)
+                        undone = call.enter_context(self._sentry.watching(guarded, links))
                 disk = DiskWatch(self._planner.layout)
             running = self._backend.execute(
                 plan,
@@ -143,8 +166,8 @@ class Jail:
         if code and not note:
             with preparing():
                 note = likely_cause(code, output.text(), plan, access, self._planner.ignored)
-        note = " ".join(filter(None, (note, put_right(undone)))) or None
-        exit_code = _TIMED_OUT if code is None else code
+        note = " ".join(filter(None, (note, put_right(undone), *(stage.notes if stage else ())))) or None
+        exit_code = _TIMED_OUT if code is None else code or int(bool(stage and stage.failed))
         grant = missing_grant(note, output.text(), access)
         return CommandResult(
             exit_code, output.text(), code is None, output.omitted_bytes, note, quiet.expired(), grant
@@ -189,6 +212,8 @@ class Jail:
             if verb != "resolve" and (reason := self._planner.refusal(path, access)):
                 raise FileError(f"{path} {reason}")
             plan = self._planner.plan(access)
+            if verb == "write" and within(Path(path), (WORKSPACE, OUTPUTS)):
+                detach_if_mounted(self._planner.on_host(path), plan)
         mount, backend = self._planner.workspace_mount, self._backend
         if verb == "write" and self._spellings.is_needed:
             # One spelling's guards are enough for a path in that spelling, and leave its folder writable.

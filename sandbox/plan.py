@@ -111,3 +111,5 @@ class Plan:
     env: Mapping[str, str]
     allow_net: bool
     limits: Limits
+    uppers: Mapping[Path, Path] = field(default_factory=dict)
+    """For the target of a writable mount, where its writes go instead. An empty `work` lies beside it."""

@@ -18,7 +18,6 @@ from sandbox.ignored import IGNORE_FILE, ignore_files
 from sandbox.packagecaches import PackageCache, find_caches
 from sandbox.placeholders import placeholders
 from sandbox.plan import HOME, INPUTS, OUTPUTS, TMP, WORKSPACE, Access, Bind, Blank, Layout, Link, Mount, Plan
-from sandbox.planted import Sentry
 from sandbox.repository import find_repository
 from sandbox.system import generate_etc, host_sockets, system_paths
 from sandbox.toolchains import Toolchains
@@ -75,7 +74,6 @@ class Planner:
         self._state_folders = {workspace / ".apodex", repository.top / ".apodex"}
         reach = [repository.top, layout.outputs, *map(real, (*layout.inputs, *layout.mounts))]
         self._ignore_files = ignore_files(workspace, repository.top, reach)
-        self._sentry = Sentry(workspace, layout.outputs)
         tokens = (path for cache in caches for path in cache.hidden if not within(path, layout.mounts))
         self._hidden = [*layout.hidden, *map(real, (*tools.secrets, *tokens))]
         self._env = environment(workspace, mount, tools) | git_config.variables()
@@ -84,10 +82,12 @@ class Planner:
         return self._draw(access, self._rules(access, self.ignored()))
 
     @contextmanager
-    def for_command(self, access: Access, ignored: list[Path]) -> Iterator[tuple[Plan, list[Path]]]:
-        """The plan, and a list that afterwards holds the host paths that had to be put right."""
+    def for_command(
+        self, access: Access, ignored: list[Path]
+    ) -> Iterator[tuple[Plan, list[Path], list[Path]]]:
+        """The plan, the host paths that it guards, and the protected symlinks, which it cannot."""
         if access.read_only:
-            yield self._draw(access, self._rules(access, ignored)), []
+            yield self._draw(access, self._rules(access, ignored)), [], []
             return
         frozen = [*map(self.on_host, access.frozen)]
         data = [view.source for view in self._data]
@@ -97,9 +97,7 @@ class Planner:
         with missing_caches(frozen) as caches, self.room_for(access):
             rules = self._rules(access, ignored, caches)
             guarded = [path for path, rule in rules.items() if rule in (Rule.FROZEN, Rule.HIDDEN)]
-            plan = self._draw(access, {link.parent: Rule.PINNED for link in links} | rules)
-            with self._sentry.watching(guarded, links) as undone:
-                yield plan, undone
+            yield self._draw(access, {link.parent: Rule.PINNED for link in links} | rules), guarded, links
 
     def room_for(self, access: Access) -> AbstractContextManager[list[Path]]:
         """Makes the assigned paths that are missing, for as long as a call lasts."""

@@ -54,6 +54,15 @@ class Sentry:
                 _set_aside(path)
                 undone.append(path)
 
+    def is_planted(self, links: Collection[Path], staged: str, host: str) -> bool:
+        """For something that a command has staged, and that has yet to reach its place on the host."""
+        name = host.rpartition("/")[2].lower()
+        if name == ".git":
+            return not _is_plain(Path(staged))
+        if name == self._state.name and Path(host) == self._state:
+            return os.path.islink(staged) or os.path.lexists(f"{staged}/config.toml")
+        return bool(links) and Path(host) in links
+
     def _armed(self, skipped: set[str]) -> set[Path]:
         found: set[str] = set()
         pending = list(map(str, self._roots))
@@ -96,6 +105,11 @@ def _is_plain(repository: Path) -> bool:
         return False
 
 
+def disarmed_name(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.disarmed{f'-{n}' if n > 1 else ''}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
 def _set_aside(path: Path, restore: Path | None = None) -> None:
     """Renamed rather than removed: it might be the user's, made while the command ran."""
     if os.path.realpath(path.parent) != str(path.parent) or not os.path.isdir(path.parent):
@@ -104,8 +118,7 @@ def _set_aside(path: Path, restore: Path | None = None) -> None:
     with suppress(PermissionError):
         path.parent.chmod(mode | stat.S_IRWXU)
     if os.path.lexists(path):
-        names = (path.with_name(f"{path.name}.disarmed{f'-{n}' if n > 1 else ''}") for n in count(1))
-        path.rename(next(name for name in names if not os.path.lexists(name)))
+        path.rename(disarmed_name(path))
     if restore:
         path.symlink_to(restore)
     with suppress(PermissionError):

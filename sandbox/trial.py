@@ -29,13 +29,13 @@ class Trial:
 
 
 @contextmanager
-def staged(planner: Planner, trial: Trial, command: str) -> Iterator[tuple[Plan, str]]:
+def copied(planner: Planner, trial: Trial, command: str) -> Iterator[tuple[Plan, str]]:
     """The plan, and the command to give it. The copy is made inside the jail, where no hidden file shows."""
     with throwaway(planner.layout.scratch, "trial-") as folder:
-        yield _stage(planner, trial, command, folder)
+        yield _prepare(planner, trial, command, folder)
 
 
-def _stage(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[Plan, str]:
+def _prepare(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[Plan, str]:
     layout, reading = planner.layout, planner.plan(Access(read_only=True))
     mounts: dict[Path, Mount] = {mount.target: mount for mount in reading.mounts}
     script = ["set -e -o pipefail"]
@@ -76,5 +76,5 @@ def _stage(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[
     writing = planner.plan(Access())
     mounts |= {mount.target: mount for mount in writing.mounts if mount.target in (TMP, HOME)}
     ordered = tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
-    prepare = "\n".join(script)
-    return replace(writing, mounts=ordered), f"(\n{prepare}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"
+    setup = "\n".join(script)
+    return replace(writing, mounts=ordered), f"(\n{setup}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"

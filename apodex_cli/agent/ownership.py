@@ -1,7 +1,7 @@
 """Tells whether a command made all the changes that were recorded while it ran.
 
-The user's editor may have saved a file meanwhile. So the command runs again, in a throwaway copy of the
-files as they were, and only what comes out the same is its own.
+If it wrote directly, the user's editor may have saved a file meanwhile. So the command runs again, in a
+throwaway copy of the files as they were, and only what comes out the same is its own.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ async def are_own(workspace: Workspace, steps: Sequence[Stepped], *, may_replay:
     """`steps` are the agent's latest, in order."""
     for index, step in enumerate(steps):
         changes = workspace.ledger.changes([step]) if step.kind == "command" else ()
-        doubtful = [change.path for change in changes]
+        doubtful = [change.path for change in changes if not change.certain]
         if doubtful and not (may_replay and await _comes_out_the_same(workspace, steps[index:], doubtful)):
             return False
     return True

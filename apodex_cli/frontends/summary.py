@@ -9,7 +9,7 @@ from apodex_cli.code.roles import is_check_file, is_test_file
 from apodex_cli.frontends import verdicts
 from apodex_cli.frontends.safe import one_line, plain
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, CheckKind, Reviewed, Task
+from apodex_cli.session.events import Checked, CheckKind, Reviewed, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import Job, jobs
 from apodex_cli.session.session import Session
@@ -24,12 +24,12 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
     files = {0: "No file", 1: "1 file"}.get(outcome.changed, f"{outcome.changed} files") + " changed"
     files += f", apart from {len(outcome.ignored)} that git ignores." if outcome.ignored else "."
     job = next(reversed(jobs(session.log.events)), Job()) if session else Job()
+    any_changed = bool(outcome.changed or outcome.ignored)
+    if session and (places := _uncaptured(session)):
+        files = f"{files} " * any_changed + f"Changed where there is no checkpoint: {_listed(places)}."
+        any_changed = True
     if outcome.stop:
-        lines = [
-            plain(
-                f"{outcome.stop} {files}" if outcome.changed or outcome.ignored else str(outcome.stop), "red"
-            )
-        ]
+        lines = [plain(f"{outcome.stop} {files}" if any_changed else str(outcome.stop), "red")]
         failed = [each for each in outcome.checks if not each.passed]
         # Such a reason already names the first.
         rest = failed[1:] if isinstance(outcome.stop, Unverified) else failed
@@ -49,6 +49,15 @@ def summary(outcome: Outcome, session: Session | None) -> Text:
         lines += [plain(line, "yellow") for line in _remedies(outcome, session, job)]
         lines += [plain(f"Deliverable: {path}") for path in session.deliverables()]
     return Text("\n").join(lines)
+
+
+def _uncaptured(session: Session) -> list[str]:
+    """Without what the task made itself, which goes as a whole on a revert."""
+    task = history.last(session.log.events, Task)
+    steps = [each for each in session.log.events if task and each.id > task.id and isinstance(each, Stepped)]
+    made = {path for step in steps for path in step.artifacts if path not in step.uncaptured}
+    changed = {path for step in steps if step.kind != "check" for path in step.uncaptured}
+    return sorted(map(short_name, changed - made))
 
 
 def _review(session: Session) -> list[Text]:

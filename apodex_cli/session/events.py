@@ -154,6 +154,10 @@ class Stepped(_Mutation):
     """Something of `undoes` is left, so those steps still stand, and this is one more of them."""
     out_of_reach: tuple[str, ...] = ()
     """What .apodexignore kept from the command and changed all the same, so the user changed it."""
+    uncaptured: tuple[str, ...] = ()
+    """The caches and the other paths without a checkpoint that it changed."""
+    artifacts: dict[str, str] = {}
+    """What it made or changed that is the agent's own and too large to capture, each with a fingerprint."""
 
     @property
     def by_model(self) -> bool:
@@ -162,7 +166,7 @@ class Stepped(_Mutation):
 
     @property
     def step(self) -> Step:
-        return Step(self.before, self.after, self.paths, self.out_of_reach)
+        return Step(self.before, self.after, self.paths, self.out_of_reach, self.artifacts)
 
 
 class CheckKind(Enum):

@@ -96,7 +96,11 @@ def unfinished_step(events: Sequence[Event]) -> Stepping | None:
 
 def steps(events: Sequence[Event]) -> list[Stepped]:
     """Files have one history, whichever way the conversation went."""
-    return [event for event in events if isinstance(event, Stepped) and (event.changed or event.undoes)]
+    return [
+        event
+        for event in events
+        if isinstance(event, Stepped) and (event.changed or event.undoes or event.artifacts)
+    ]
 
 
 def standing_steps(events: Sequence[Event]) -> list[Stepped]:

@@ -1,16 +1,18 @@
 """Ties the log to the checkpoints: each change to files is a step between two snapshots."""
 
-import asyncio
 import copy
 import os
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence, Set
-from contextlib import asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from apodex_cli.session import folders, history
-from apodex_cli.session.events import MAIN, StepKind, Stepped, Stepping
+from apodex_cli.session import folders, history, uncaptured
+from apodex_cli.session.events import MAIN, StepKind, Stepped, Stepping, Task
 from apodex_cli.session.log import Log
 from apodex_cli.session.versions import Versions
+from checkpoints.roots import Roots
 from checkpoints.steps import Step
 from checkpoints.store import Change, Checkpoints, RevertPlan, Snapshot
 from sandbox.files import DRAFT_PREFIX
@@ -18,6 +20,7 @@ from sandbox.ignored import IGNORE_FILE, ignore_files
 from sandbox.repository import find_repository
 
 _PULSE_SECONDS = 0.1
+_USERS = "The user's changes"
 
 
 def _store(workspace: Path) -> Path:
@@ -30,6 +33,18 @@ def open_checkpoints(workspace: Path, session_id: str, outputs: Path) -> Checkpo
         session=session_id,
         roots={"workspace": workspace, "outputs": outputs},
     )
+
+
+@dataclass
+class OpenStep:
+    """A step from the taking of the lock. The files may change only once it has begun."""
+
+    kind: StepKind
+    label: str
+    own: Set[str]
+    """The artifacts that nobody else has changed, which the agent may write although they are frozen."""
+    begun: tuple[Stepping, Snapshot] | None = None
+    hidden: Set[PurePosixPath] = frozenset()
 
 
 class Ledger:
@@ -47,20 +62,41 @@ class Ledger:
         return twin
 
     @asynccontextmanager
-    async def step(
-        self, kind: StepKind, label: str, paths: tuple[str, ...] | None
-    ) -> AsyncIterator[Snapshot]:
-        """The body may change files. It does not run if the first snapshot fails."""
+    async def step(self, kind: StepKind, label: str) -> AsyncIterator[OpenStep]:
+        """The body may `begin` the step, and then change files."""
         async with self._locked():
-            before = self.checkpoints.snapshot("The user's changes")
-            hidden = self._hidden() if paths is None else set()
-            started = self.log.append(Stepping(kind=kind, label=label, before=before.id, paths=paths))
-            pulse = asyncio.create_task(self._pulse())
+            steps = [each.step for each in history.steps(self.log.file.view(MAIN)) if each.artifacts]
+            step = OpenStep(kind, label, self.checkpoints.artifacts.untouched(steps))
             try:
-                yield before
+                with self._pulsing():
+                    yield step
             finally:
-                pulse.cancel()
-                self._close(started, hidden=hidden)
+                if step.begun:
+                    self._close(step.begun[0], step)
+
+    def look(self, paths: Sequence[str] | None) -> Snapshot:
+        """Within a step: a snapshot that is up to date for these paths, and for all at a task's first."""
+        latest = next(
+            (each for each in reversed(self.log.file.events) if isinstance(each, Task | Stepped)), None
+        )
+        return self.checkpoints.snapshot(_USERS, only=paths if isinstance(latest, Stepped) else None)
+
+    def begin(self, step: OpenStep, paths: Sequence[str] | None) -> Snapshot:
+        """Only `paths` will change, if they are known. Nothing may if this fails."""
+        # A staged command has had its look, and may have used the reserve.
+        is_staged = paths is not None and step.kind != "edit"
+        before = (
+            self.checkpoints.snapshot(_USERS, reserve=False, only=paths) if is_staged else self.look(paths)
+        )
+        if paths is None:
+            step.hidden = self._hidden()
+        elif is_staged:
+            paths = uncaptured.folded(paths, before)
+        started = Stepping(
+            kind=step.kind, label=step.label, before=before.id, paths=None if paths is None else tuple(paths)
+        )
+        step.begun = self.log.append(started), before
+        return before
 
     def changes(self, steps: Iterable[Stepped]) -> list[Change]:
         """What the steps changed, taken together."""
@@ -80,7 +116,7 @@ class Ledger:
 
     async def snapshot(self) -> Snapshot:
         async with self._locked():
-            return self.checkpoints.snapshot("The user's changes", reserve=False)
+            return self.checkpoints.snapshot(_USERS, reserve=False)
 
     def versions(self, now: Snapshot) -> Versions:
         return Versions(_store(self._roots["workspace"]), self._roots, now.id)
@@ -100,8 +136,8 @@ class Ledger:
                 Stepping(
                     kind=kind,
                     label=label,
-                    before=self.checkpoints.snapshot("The user's changes", reserve=False).id,
-                    paths=tuple(entry.path for entry in plan.entries),
+                    before=self.checkpoints.snapshot(_USERS, reserve=False).id,
+                    paths=tuple(entry.path + "/" * (entry.path in plan.moves) for entry in plan.entries),
                     undoes=tuple(each.id for each in steps),
                     keep=tuple(sorted(plan.keep)),
                 )
@@ -119,11 +155,21 @@ class Ledger:
                 self._close(started, cut_at=self.log.path.stat().st_mtime + 3 * _PULSE_SECONDS)
             yield
 
-    async def _pulse(self) -> None:
+    @contextmanager
+    def _pulsing(self) -> Iterator[None]:
         """After a crash, the log's time tells the step's changes from those that the user made later."""
-        while True:
-            await asyncio.sleep(_PULSE_SECONDS)
-            self.log.path.touch()
+        ended = threading.Event()
+
+        def pulse() -> None:
+            while not ended.wait(_PULSE_SECONDS):
+                with suppress(OSError):
+                    os.utime(self.log.path)
+
+        threading.Thread(target=pulse, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
 
     def _hidden(self) -> set[PurePosixPath]:
         workspace = self._roots["workspace"]
@@ -134,11 +180,12 @@ class Ledger:
             if workspace in path.parents and os.path.exists(path) and not path.is_symlink()
         }
 
-    def _close(
-        self, started: Stepping, cut_at: float | None = None, hidden: Set[PurePosixPath] = frozenset()
-    ) -> Stepped:
+    def _close(self, started: Stepping, step: OpenStep | None = None, cut_at: float | None = None) -> Stepped:
         author = "" if started.agent == MAIN else f"{started.agent}: "
-        after = self.checkpoints.snapshot(f"{author}{started.kind}: {started.label}", reserve=False).id
+        closing = self.checkpoints.snapshot(
+            f"{author}{started.kind}: {started.label}", reserve=False, only=started.paths if step else None
+        )
+        after, hidden = closing.id, step.hidden if step else frozenset()
         ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after)
         if cut_at is not None and ended.undoes:
             undone = [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
@@ -157,9 +204,30 @@ class Ledger:
             drafts = (path for path in everything if f"/{DRAFT_PREFIX}" in path)
             paths = tuple(sorted({*drafts, *(path for path in paths if self._changed_at(path) <= cut_at)}))
             ended = ended.model_copy(update={"paths": paths})
+        if step:
+            ended = self._with_uncaptured(ended, step, closing)
         return self.log.append(
             ended.model_copy(update={"changed": len(paths), "partial": self._is_partial(ended)})
         )
+
+    def _with_uncaptured(self, ended: Stepped, step: OpenStep, after: Snapshot) -> Stepped:
+        assert step.begun
+        (started, before), artifacts = step.begun, self.checkpoints.artifacts
+        if ended.paths is None:
+            host, places = Roots(self._roots).host, (*before.caches, *step.own)
+            changed = {path for path in places if uncaptured.holds_newer(host(path), started.time)}
+        else:
+            changed = uncaptured.touched(ended.step, before)
+        own = step.own & changed
+        # What is the user's may only have been moved, if they let the command write it.
+        if (
+            ended.paths is not None
+            and step.kind == "command"
+            and step.own >= changed.intersection(before.frozen)
+        ):
+            own |= {*uncaptured.new_artifacts({*self.checkpoints.made(ended.step)}, after)}
+        fingerprints = {path: artifacts.fingerprint(path) for path in sorted(own)}
+        return ended.model_copy(update={"uncaptured": tuple(sorted(changed)), "artifacts": fingerprints})
 
     def rewrote(self, path: str) -> bool:
         """Whether one of the agent's steps last wrote a file. No snapshot shows it if no byte differs."""
@@ -171,7 +239,7 @@ class Ledger:
             if isinstance(event, Stepping):
                 started = event.time
             elif isinstance(event, Stepped) and event.by_model and started <= moment <= event.time:
-                return event.paths is None or path in event.paths
+                return event.paths is None or path in event.paths or event.step.covers(path)
         return False
 
     def _changed_at(self, path: str) -> float:

@@ -6,7 +6,7 @@ import hashlib
 import io
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
@@ -24,6 +24,7 @@ from sandbox.jail import CommandResult
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
 from sandbox.secrets.jail import MaskingJail
+from sandbox.staging import Gate, Unstaged
 from sandbox.trial import NO_COPY, Trial
 
 _LONGEST_OUTPUT = 4 << 20
@@ -155,8 +156,8 @@ class Workspace:
             raise FileError("Nothing can be written until the user approves your plan. Reply with the plan.")
         self.ledger.log.show(Changed(diff))
         await self.approve(Proposal("edit", path))
-        async with self.ledger.step("edit", path, (path,)) as before:
-            access = self._access(before)
+        async with self.ledger.step("edit", path) as step:
+            access = self._access(self.ledger.begin(step, (path,)), step.own)
             await self.jail.write(path, data, expected=expected, access=access)
 
     async def _run_granting(
@@ -170,7 +171,7 @@ class Workspace:
         """Runs the command again for each thing that the jail denied it and the user then grants."""
         grants: list[Grant] = []
         while True:
-            result = await self._run(kind, command, timeout, on_output, grants=grants)
+            result = await self._run(kind, command, timeout, on_output, grants=grants, printed=printed)
             if not (grant := result.grant) or grant in grants:
                 return result
             try:
@@ -179,9 +180,6 @@ class Workspace:
                 said = f" The user did not allow it: {refusal}" if str(refusal) else ""
                 return replace(result, note=f"{result.note}{said}")
             grants.append(grant)
-            if printed:
-                printed.seek(0)
-                printed.truncate()
 
     async def _run(
         self,
@@ -191,14 +189,39 @@ class Workspace:
         on_output: Callable[[str], None],
         silence: float | None = None,
         grants: Sequence[Grant] = (),
+        printed: io.StringIO | None = None,
     ) -> CommandResult:
+        """Staged if that can be, and otherwise directly. `printed` is emptied for each run."""
         log = self.ledger.log
-        log.show(Running(command))
-        async with self.ledger.step(kind, command, None) as before:
-            access = widened(self._access(before), grants)
-            result = await self.jail.run(
-                command, timeout=timeout, silence=silence, access=access, on_output=on_output
+
+        def access(before: Snapshot) -> Access:
+            return widened(self._access(before, step.own), grants)
+
+        async def run(before: Snapshot, gate: Gate | None = None) -> CommandResult:
+            if printed:
+                printed.seek(0)
+                printed.truncate()
+            return await self.jail.run(
+                command,
+                timeout=timeout,
+                silence=silence,
+                access=access(before),
+                on_output=on_output,
+                gate=gate,
             )
+
+        log.show(Running(command))
+        async with self.ledger.step(kind, command) as step:
+            result = None
+            if self.jail.stages_next():
+                try:
+                    result = await run(
+                        self.ledger.look(()), lambda paths: access(self.ledger.begin(step, paths))
+                    )
+                except Unstaged as reason:
+                    if str(reason):
+                        log.show(Notice(text=f"{reason} None of its writes were kept, and it runs again."))
+            result = result or await run(self.ledger.begin(step, None))
         if (ended := history.last(log.events, Stepped)) and ended.changed:
             diff, secrets = self.ledger.diff([ended]), self.jail.secrets
             written = secrets.placeholders_added(diff)
@@ -212,12 +235,13 @@ class Workspace:
     def _show_output(self, text: str) -> None:
         self.ledger.log.show(Printed(text))
 
-    def _access(self, before: Snapshot) -> Access:
-        """What has no checkpoint is read-only, unless the user granted it. No grant covers a .git."""
+    def _access(self, before: Snapshot, own: Set[str]) -> Access:
+        """What has no checkpoint is read-only, unless it is the agent's or was granted. No .git is either."""
+        opened = [*self._granted, *map(PurePosixPath, own)]
         frozen = [
             path
             for path in map(PurePosixPath, before.frozen)
-            if path.name == ".git" or not any(map(path.is_relative_to, self._granted))
+            if path.name == ".git" or not any(map(path.is_relative_to, opened))
         ]
         thawed = (*before.thawed, *map(str, self._granted))
         return Access(frozen=tuple(map(str, frozen)), thawed=thawed, only=self._only)

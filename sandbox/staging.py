@@ -1,0 +1,201 @@
+"""Runs a command over overlays, so that what it writes is known exactly and reaches the host when it ends.
+
+An overlay cannot rename a folder that was there before, and shares no lock with the user's programs. A
+command that meets such a limit has changed nothing yet, so it can be run again directly.
+"""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from sandbox import causes
+from sandbox.errors import JailError, preparing
+from sandbox.hostpaths import within
+from sandbox.landing import Landing
+from sandbox.plan import OUTPUTS, WORKSPACE, Access, Bind, Layout, Plan
+from sandbox.planner import Planner
+from sandbox.throwaway import remove_tree
+
+# Landing goes by their leases, and by change times that are fine and come from this machine's clock.
+_LOCAL_DISKS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "bcachefs", "zfs", "tmpfs", "overlay"}
+# EXDEV, and the EOVERFLOW of a file whose owner or group the jail does not know.
+_OVERLAY_LIMIT = re.compile(rb"(?i)cross-device link|EXDEV|value too large for defined data type|EOVERFLOW")
+_LONGEST_SIGN = 40
+_MOST_NAMED = 5
+
+Gate = Callable[[Sequence[str]], Access]
+"""Hears the jail paths that are about to change, and says what may change now. A path that ends in a slash
+stands for all that is in it too."""
+
+
+class Unstaged(Exception):
+    """The command changed nothing in the project, and has to be run directly. Any message is for the user."""
+
+
+class Staging:
+    """Knows for a session whether commands can be staged."""
+
+    def __init__(self, planner: Planner, *, has_overlays: bool) -> None:
+        layout = planner.layout
+        self._planner = planner
+        self._works = has_overlays and _is_local(layout.workspace) and _is_local(layout.outputs)
+        # Two overlays of one folder would not see each other's writes.
+        self._works &= not _shows_twice(layout)
+        self._skips_next = False
+
+    def takes_next(self) -> bool:
+        """After a command that met a limit and could not be repeated unasked, one runs directly."""
+        skips, self._skips_next = self._skips_next, False
+        return self._works and not skips
+
+    @contextmanager
+    def call(self, gate: Gate) -> Iterator["Stage"]:
+        """The writes land at the end, also after a cancellation. Raises Unstaged if they cannot."""
+        stage = Stage(self._planner)
+        try:
+            try:
+                yield stage
+            except JailError as error:
+                if "overlay" not in str(error):
+                    raise
+                self._works = False
+                raise Unstaged from None
+            except BaseException:
+                stage.land(gate, may_repeat=False)
+                raise
+            stage.land(gate, may_repeat=not stage.has_network)
+            self._skips_next = stage.fell_short
+        finally:
+            remove_tree(stage.folder)
+
+
+class Stage:
+    """One command's overlays."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self.folder = planner.layout.scratch / "stage"
+        self.has_network = False
+        self.fell_short = False
+        self.failed = False
+        """Whether a write of the command is missing, which it could not know."""
+        self.notes: list[str] = []
+        self._layers: dict[Path, Path] = {}
+        self._is_planted: Callable[[str, str], bool] = lambda upper, host: False
+        self._started = 0
+        self._tail = b""
+
+    def over(self, plan: Plan, is_planted: Callable[[str, str], bool]) -> Plan:
+        """The plan, with an upper layer for each writable mount of the user's files."""
+        roots, uppers = (self._planner.workspace_mount, OUTPUTS), {}
+        remove_tree(self.folder)
+        self.folder.mkdir()
+        for mount in plan.mounts:
+            if isinstance(mount, Bind) and mount.writable and within(mount.target, roots):
+                uppers[mount.target] = self._layer(mount.source)
+        # The file system's own clock runs a little behind the one that Python reads.
+        (self.folder / "started").touch()
+        self._started = (self.folder / "started").stat().st_ctime_ns
+        self._is_planted, self.has_network = is_planted, plan.allow_net
+        return replace(plan, uppers=uppers)
+
+    def hear(self, output: bytes) -> None:
+        self.fell_short |= bool(_OVERLAY_LIMIT.search(self._tail + output))
+        self._tail = (self._tail + output)[-_LONGEST_SIGN:]
+
+    def land(self, gate: Gate, *, may_repeat: bool) -> None:
+        if self.fell_short and may_repeat:
+            raise Unstaged("The command may have needed to rename a folder.")
+        # A placeholder that was left untouched has gone again.
+        layers = {
+            host: upper
+            for host, upper in self._layers.items()
+            if host.exists() or (any(upper.iterdir()) if upper.is_dir() else upper.stat().st_mtime)
+        }
+        try:
+            landing = Landing(layers, self._started, self._is_planted)
+        except OSError as error:
+            if may_repeat:
+                raise Unstaged(f"The command's writes could not be read: {error.strerror}.") from None
+            self.fell_short = True
+            self._fail(f"None of its writes were kept: {error.strerror}. {causes.RUN_AGAIN}")
+            return
+        if landing.busy and may_repeat:
+            raise Unstaged(f"Another program is writing {self._listed(landing.busy)}.")
+        self._carry_out(landing, gate([self._in_jail(path) for path in landing.paths]))
+
+    def _carry_out(self, landing: Landing, access: Access) -> None:
+        """The user may have made something meanwhile that has no checkpoint, and was not yet read-only."""
+        frozen = {str(self._planner.on_host(path)) for path in access.frozen}
+        known = frozen.union(map(str, (*map(self._planner.on_host, access.thawed), *self._layers)))
+        refused = []
+
+        def may_change(host: str) -> bool:
+            while host and host not in known:
+                host = host.rpartition("/")[0]
+            if host in frozen:
+                refused.append(host)
+            return host not in frozen
+
+        try:
+            landing.carry_out(may_change)
+        except OSError as error:
+            self._fail(f"Not all of its writes were kept: {error.strerror}.")
+        if refused:
+            self._fail(f"{self._listed(refused)} {causes.FROZEN}")
+        if landing.conflicts:
+            self.notes.append(
+                f"Somebody else changed {self._listed(landing.conflicts)} while the command ran. "
+                "That version stays, without the command's change."
+            )
+        if landing.busy:
+            self.fell_short = True
+            self._fail(f"Another program is writing {self._listed(landing.busy)}, so that was left as it is.")
+        self.notes += filter(None, [causes.put_right(landing.disarmed), causes.RUN_AGAIN * self.fell_short])
+
+    def _fail(self, note: str) -> None:
+        self.failed = True
+        self.notes.append(note)
+
+    def _layer(self, source: Path) -> Path:
+        """A file cannot be overlaid, so the command gets a copy of it."""
+        upper = self.folder / str(len(self._layers)) / "upper"
+        upper.with_name("work").mkdir(parents=True)
+        if source.is_dir():
+            upper.mkdir()
+            shutil.copystat(source, upper)
+        else:
+            shutil.copy2(source, upper)
+        self._layers[source] = upper
+        return upper
+
+    def _in_jail(self, host: str) -> str:
+        layout = self._planner.layout
+        roots = {f"{layout.outputs}/": OUTPUTS, f"{layout.workspace}/": WORKSPACE}
+        root = next(root for root in roots if f"{host}/".startswith(root))
+        return f"{roots[root]}{host[len(root) - 1 :]}"
+
+    def _listed(self, hosts: Sequence[str]) -> str:
+        names = sorted({self._in_jail(host).removeprefix(f"{WORKSPACE}/") for host in hosts})
+        return ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+
+
+def _is_local(folder: Path) -> bool:
+    with preparing():
+        holders = [
+            each for each in psutil.disk_partitions(all=True) if folder.is_relative_to(each.mountpoint)
+        ]
+    # Of two mounts at one place, the later one shows.
+    disk = max(reversed(holders), key=lambda each: len(each.mountpoint), default=None)
+    return disk is not None and disk.fstype in _LOCAL_DISKS
+
+
+def _shows_twice(layout: Layout) -> bool:
+    if layout.outputs.is_relative_to(layout.workspace / ".apodex"):
+        return False
+    return layout.outputs.is_relative_to(layout.workspace) or layout.workspace.is_relative_to(layout.outputs)
