@@ -34,9 +34,17 @@ def list_changes(repository: Repository, histories: Mapping[str, History]) -> li
     return [
         Change(path, "added" if not old else "modified" if new else "deleted", histories[path].certain)
         for path, (old, new) in edits.items()
-        if not (is_uncaptured(old) or (new and not old and new.kind not in CAPTURED | TOO_LARGE))
+        if _is_listed(Edit(old, new), certain=histories[path].certain)
         and not (path in holders and only_makes_or_removes_folder(Edit(old, new)))
     ]
+
+
+def _is_listed(edit: Edit, *, certain: bool) -> bool:
+    """Of what is not captured, only the coming and going of something large is."""
+    old, new = edit
+    if old and old.kind not in CAPTURED:
+        return certain and not new and old.kind in TOO_LARGE
+    return bool(old or (new and new.kind in CAPTURED | TOO_LARGE))
 
 
 def only_makes_or_removes_folder(edit: Edit) -> bool:

@@ -41,6 +41,7 @@ class Scan:
         self.updates: dict[str, Row] = {}
         self.frozen: dict[str, Kind] = {}
         self.caches: set[str] = set()
+        self.linked: list[str] = []
         self.is_in_doubt = False
         """Whether a path of `only` may be another's name, by a link or on a disk that ignores case."""
         self._trees = {path[:-1] for path in only or () if path.endswith("/")}
@@ -122,6 +123,8 @@ class Scan:
             for name, status in children.items():
                 child, seen = f"{path}/{name}", stamp(status)
                 known = previous(child)
+                if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+                    self.linked.append(child)
                 if known and known[3] == seen:
                     unchanged(child)
                 elif (host := f"{folder}/{name}") in self._elsewhere:

@@ -32,6 +32,8 @@ class Snapshot:
     """Caches and source inside frozen folders, which may stay writable."""
     caches: tuple[str, ...]
     """Folders that are writable, although they are not captured."""
+    linked: tuple[str, ...]
+    """The files with more than one name, as of the last whole scan."""
 
 
 class Recorder:
@@ -78,6 +80,7 @@ class Recorder:
             self._with_aliases(scan.frozen),
             self._with_aliases([*thawed, *scan.thawed]),
             tuple(sorted([*thawed, *scan.caches])),
+            tuple(scan.linked),
         )
 
     def _record(

@@ -4,38 +4,34 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from sandbox.files import DRAFT_PREFIX
-from sandbox.hostpaths import within
+from sandbox.hostpaths import real
 from sandbox.plan import Bind, Plan
 
 
-def detach_all(plan: Plan, roots: Collection[Path]) -> None:
-    """Each file that a plan leaves writable. One whose names are all writable keeps them."""
-    binds = [mount for mount in plan.mounts if isinstance(mount, Bind) and within(mount.source, roots)]
-    mounted = {str(mount.source) for mount in binds}
-    pending = [*{str(mount.source) for mount in binds if mount.writable}]
-    names: defaultdict[tuple[int, int, int], list[str]] = defaultdict(list)
-
-    def note(path: str, status: os.stat_result) -> None:
-        if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
-            names[status.st_dev, status.st_ino, status.st_nlink].append(path)
-
-    for path in pending:
-        note(path, os.lstat(path))
+def detach_all(plan: Plan, places: Iterable[Path]) -> None:
+    """Each file in these places that the plan leaves writable. One whose names are all there keeps them."""
+    mounts = {str(mount.source): mount.writable for mount in plan.mounts if isinstance(mount, Bind)}
+    mounts |= {str(mount.source): True for mount in plan.mounts if isinstance(mount, Bind) and mount.writable}
+    places = {place for place in places if real(place) == place}
+    inner = (source for source in mounts if not places.isdisjoint(Path(source).parents))
+    pending = [
+        str(place)
+        for place in {*places, *map(Path, inner)}
+        if next((mounts[each] for each in map(str, (place, *place.parents)) if each in mounts), False)
+    ]
+    names: defaultdict[tuple[int, int, int], set[str]] = defaultdict(set)
     while pending:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                if entry.path in mounted:
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                else:
-                    with suppress(FileNotFoundError):
-                        note(entry.path, entry.stat(follow_symlinks=False))
+        with suppress(OSError):
+            status = os.lstat(path := pending.pop())
+            if stat.S_ISDIR(status.st_mode):
+                pending += [each for name in os.listdir(path) if (each := f"{path}/{name}") not in mounts]
+            elif status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+                names[status.st_dev, status.st_ino, status.st_nlink].add(path)
     for (_, _, links), paths in names.items():
         for path in paths if len(paths) < links else ():
             _detach(Path(path))

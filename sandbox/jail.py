@@ -66,10 +66,9 @@ class Jail:
         self.workspace_path = str(planner.workspace_mount)
         """Where /workspace leads, and so what programs print in its place."""
         self._planner = planner
-        self._roots = (planner.layout.workspace, planner.layout.outputs)
         self._spellings = EverySpelling(backend)
         self._backend: Backend = self._spellings
-        self._sentry = Sentry(*self._roots)
+        self._sentry = Sentry(planner.layout.workspace, planner.layout.outputs)
         self._staging = Staging(planner, has_overlays=isinstance(backend, Bubblewrap) and backend.can_overlay)
 
     @classmethod
@@ -138,7 +137,7 @@ class Jail:
                     if stage:
                         plan = stage.over(plan, partial(self._sentry.is_planted, links))
                     elif not access.read_only:
-                        detach_all(plan, self._roots)
+                        detach_all(plan, map(self._planner.on_host, (*access.linked, *access.thawed)))
                         undone = call.enter_context(self._sentry.watching(guarded, links))
                 disk = DiskWatch(self._planner.layout)
             running = self._backend.execute(

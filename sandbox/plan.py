@@ -75,6 +75,8 @@ class Access:
     """Everything else is read-only too. These need not exist yet; one that ends in a slash is a folder."""
     network: bool = False
     """Opens the network for this call, as `Layout.allow_net` does for all."""
+    linked: tuple[str, ...] = (str(WORKSPACE), str(OUTPUTS))
+    """Where there may be hard links, besides in what is thawed."""
 
 
 @dataclass(frozen=True)

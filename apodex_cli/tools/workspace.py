@@ -244,4 +244,9 @@ class Workspace:
             if path.name == ".git" or not any(map(path.is_relative_to, opened))
         ]
         thawed = (*before.thawed, *map(str, self._granted))
-        return Access(frozen=tuple(map(str, frozen)), thawed=thawed, only=self._only)
+        return Access(
+            frozen=tuple(map(str, frozen)),
+            thawed=thawed,
+            only=self._only,
+            linked=(*before.linked, *before.caches, *own),
+        )

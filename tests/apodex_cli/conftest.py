@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -76,6 +77,22 @@ class User:
         while not path.exists():
             assert time.monotonic() < deadline
             time.sleep(0.02)
+
+    def jail_tmp(self):
+        """The /tmp of the only session. Unlike the project, a command shares it with the host as it runs."""
+        deadline = time.monotonic() + 60
+        while not (found := list(self.root.glob("state/*/workspaces/*/scratch/*/tmp"))):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return found[0]
+
+    def lose_overlays(self):
+        """Puts a bubblewrap from before 0.11 first on PATH, so that commands write directly."""
+        real, old = shutil.which("bwrap"), self.root / "bin/bwrap"
+        old.parent.mkdir(exist_ok=True)
+        old.write_text(f'#!/bin/sh\n[ "$1" = --help ] || exec {real} "$@"\n{real} --help | grep -v overlay\n')
+        old.chmod(0o755)
+        self.env["PATH"] = f"{old.parent}:{self.env['PATH']}"
 
     def files(self):
         """Every byte and mode in the project, .git included."""

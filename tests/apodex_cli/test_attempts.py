@@ -104,6 +104,7 @@ def test_what_a_command_wrote_is_taken_back(small, server, project):
 
 
 def test_a_file_that_the_user_saves_during_a_command_is_never_taken_back(small, server, project):
+    small.lose_overlays()
     waiting = bash("echo 5 > total.txt; for i in $(seq 100); do [ -e saved ] && break; sleep 0.02; done")
     server.will(waiting, say("Done."), say("Done."), bash("echo 6 > total.txt"), say("Six."))
     running = small.start(

@@ -109,6 +109,8 @@ def test_a_revert_aimed_at_a_copy_leaves_the_original_alone(user, project, tmp_p
 
 
 def test_a_commit_names_what_changed_during_a_command_and_can_leave_it_out(user, project):
+    user.lose_overlays()
+
     def git(*words):
         return subprocess.run(["git", *words], cwd=project, capture_output=True, text=True).stdout
 

@@ -75,14 +75,14 @@ def test_typing_never_answers_a_question_and_is_not_lost(user, server, project):
 
 
 def test_steering_joins_at_the_next_turn_while_output_streams(user, server, project):
-    server.will(bash("seq 100000; until [ -e go ]; do sleep .05; done"), say("Will do."))
+    server.will(bash("seq 100000; until [ -e /tmp/go ]; do sleep .05; done"), say("Will do."))
     seat = Seat(user, "-y", "count")
     seat.sees("  99999\n  100000", "Running seq")
     seat.enter("use tabs", "queued: use tabs")
     seat.enter("/compact", "/compact must wait")
     seat.enter("/context", "of 32768 tokens")
     assert len(server.requests) == 1
-    (project / "go").touch()
+    (user.jail_tmp() / "go").touch()
     seat.sees("› use tabs\n\nWill do.", "Done.")
     assert "queued" not in seat.text
     assert server.messages[-1] == {"role": "user", "content": "use tabs"}

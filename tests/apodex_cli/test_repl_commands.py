@@ -157,8 +157,8 @@ def test_a_session_that_opens_with_a_command_still_reads_agents_md(user, server,
 
 def test_a_task_stopped_during_its_first_check_still_reaches_the_model(user, server, project):
     server.will(say("Ok."), say("Sure."))
-    seat = Seat(user, "-y", "--check", "test -e began || { touch began; sleep 30; }", "apples")
-    user.wait_for(project / "began")
+    seat = Seat(user, "-y", "--check", "test -e /tmp/began || { touch /tmp/began; sleep 30; }", "apples")
+    user.wait_for(user.jail_tmp() / "began")
     seat.press(ESC, "nterrupted")
     seat.enter("go on", "Done.")
     seat.enter("and again", "Sure.")

@@ -65,6 +65,7 @@ def test_sessions_are_listed_and_reopened_by_id(user, server):
 
 
 def test_a_call_that_was_killed_is_marked_and_can_be_reverted(user, server, project):
+    user.lose_overlays()
     before = user.files()
     server.will(bash("echo x >> marks; sleep 60"))
     process = user.start("-py", "--endpoint", server.url, "go")

@@ -74,6 +74,7 @@ def test_the_users_edits_between_steps_are_kept(user, project):
 
 
 def test_the_preview_lets_the_user_keep_what_they_saved_during_a_command(user, server, project):
+    user.lose_overlays()
     server.will(
         bash("touch agent.txt; echo started; until [ -e mine.txt ]; do sleep .05; done"), say("Done.")
     )
@@ -101,6 +102,7 @@ def test_a_save_while_an_approval_waits_is_not_overwritten(user, server, project
 
 
 def test_two_sessions_in_one_folder_undo_only_their_own(user, server, project):
+    user.lose_overlays()
     server.will(bash("touch a.txt; sleep 2"), bash("touch b.txt"), say("Done."), say("Done."))
     first = user.start("-py", "--endpoint", server.url, "first")
     user.wait_for(project / "a.txt")

@@ -18,6 +18,7 @@ def identify(project):
 
 
 def test_what_was_hidden_from_a_command_is_never_the_agents(user, project):
+    user.lose_overlays()
     identify(project)
     (project / "vault").mkdir()
     (project / "key").write_text("old")

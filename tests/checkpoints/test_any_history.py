@@ -4,8 +4,10 @@ For a long run: APODEX_HISTORIES=1000 pytest tests/checkpoints/test_any_history.
 """
 
 import asyncio
+import inspect
 import itertools
 import os
+import shlex
 import shutil
 import stat
 import tempfile
@@ -20,6 +22,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from checkpoints.retention import drop_sessions
 from checkpoints.steps import Step
+from sandbox.jail import Jail
+from sandbox.plan import Access, Layout
 from tests.checkpoints.project import Project, git
 
 pytestmark = pytest.mark.slow
@@ -85,7 +89,7 @@ def observe(root):
 
 def materialise(root, old, new):
     """Files are rewritten in place, as an editor does, so that little but their times gives them away."""
-    for name in filter(lambda name: is_folder(old[name]), old):
+    for name in filter(lambda name: is_folder(old[name]) and not old[name].mode & 0o200, old):
         (root / name).chmod(0o700)
     for name in sorted(old, reverse=True):
         if old[name] != new.get(name) and (
@@ -104,7 +108,22 @@ def materialise(root, old, new):
             path.write_bytes(thing.content)
             path.chmod(thing.mode)
     for name in filter(lambda name: is_folder(new[name]), new):
-        (root / name).chmod(new[name].mode)
+        if stat.S_IMODE((root / name).stat().st_mode) != new[name].mode:
+            (root / name).chmod(new[name].mode)
+
+
+def as_command(old, new):
+    """The same change, for a shell in the jail."""
+    code = [
+        "import os, pathlib, stat; from typing import NamedTuple",
+        *map(inspect.getsource, (Thing, is_folder, materialise)),
+        f"materialise(pathlib.Path(), {old!a}, {new!a}); print('written')",
+    ]
+    return shlex.join(["/usr/bin/python3", "-IS", "-c", "\n".join(code)])
+
+
+def are_related(one, other):
+    return one == other or one in above(other) or other in above(one)
 
 
 def put(tree, path, thing):
@@ -168,6 +187,7 @@ class History(RuleBasedStateMachine):
         (self.base / "outside").mkdir()
         self.sessions = [self.open(0), self.open(1)]
         self.root = self.sessions[0].root
+        self.jails = {}
         self.tree = {}
         self.steps = [[], []]
         self.words = (b"word%d" % number for number in itertools.count(100))
@@ -185,9 +205,10 @@ class History(RuleBasedStateMachine):
 
     def step(self, session, tree, named=None, meanwhile=None):
         checkpoints, edits = self.sessions[session].checkpoints, difference(self.tree, tree)
-        before = checkpoints.snapshot("before").id
+        only = named and (f"/workspace/{named}",)
+        before = checkpoints.snapshot("before", only=only).id
         self.become(tree | (meanwhile or {}))
-        step = Step(before, checkpoints.snapshot("after").id, named and (f"/workspace/{named}",))
+        step = Step(before, checkpoints.snapshot("after", only=only).id, only)
         self.steps[session].append((step, edits))
 
     def place(self, data):
@@ -213,6 +234,46 @@ class History(RuleBasedStateMachine):
         for thing in moves:
             tree = put(tree, self.place(data), thing)
         self.step(session, tree)
+
+    @rule(session=sessions, data=st.data(), moves=st.lists(things, min_size=1, max_size=3), saved=files)
+    def staged_command_runs_while_the_user_saves(self, session, data, moves, saved):
+        start = wanted = self.tree
+        for thing in moves:
+            wanted = put(wanted, self.place(data), thing)
+        users = put(start, self.place(data), saved)
+        step = asyncio.run(self.staged(session, as_command(start, wanted), lambda: self.become(users)))
+        found, theirs = observe(self.root), difference(start, users)
+        assert all(found.get(name) == new for name, (_, new) in theirs.items() if new and not is_folder(new))
+        # Saving in a read-only folder opens it for a moment, which counts as a change to it.
+        theirs = {*theirs, *(name for name, thing in start.items() if thing.mode == 0o555)}
+        changes = difference(start, wanted)
+        contested = {name for name in changes if any(are_related(name, other) for other in theirs)}
+        for name in start | wanted | found:
+            if not any(are_related(name, other) for other in theirs | contested):
+                assert found.get(name) == wanted.get(name)
+        self.steps[session].append((step, difference(users, found)))
+        self.tree = found
+
+    async def staged(self, session, command, meanwhile):
+        project, begun, printed = self.sessions[session], [], []
+        project.outputs.mkdir(exist_ok=True)
+        self.jails[session] = self.jails.get(session) or await Jail.open(
+            Layout(self.root, project.outputs, self.base / f"scratch{session}")
+        )
+
+        def gate(paths):
+            begun.extend((project.checkpoints.snapshot("before", only=paths).id, tuple(paths)))
+            return Access()
+
+        def on_output(text):
+            printed.append(text)
+            if len(printed) == 1:
+                meanwhile()
+
+        result = await self.jails[session].run(command, timeout=60, gate=gate, on_output=on_output)
+        assert (result.exit_code, result.output) == (0, "written\n"), result
+        before, paths = begun
+        return Step(before, project.checkpoints.snapshot("after", only=paths).id, paths)
 
     @rule(session=sessions, data=st.data(), file=files)
     def file_tool_writes_while_the_user_saves(self, session, data, file):
@@ -317,7 +378,7 @@ def only_the_seed_decides(monkeypatch):
     monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
 
 
-TestHistory = seed(4)(History).TestCase
+TestHistory = seed(int(os.environ.get("APODEX_SEED", "4")))(History).TestCase
 TestHistory.settings = settings(
     max_examples=int(os.environ.get("APODEX_HISTORIES", "25")),
     stateful_step_count=25,

@@ -167,7 +167,7 @@ def test_a_folder_replaced_by_an_uncaptured_one_comes_back(project):
 
 def test_new_uncaptured_things_are_reported_and_left(project, small_limits):
     project.shell("mkdir -p new/env; touch new/env/pyvenv.cfg new/a; head -c 2000 /dev/zero > big")
-    assert project.changes() == {"new/a": "added"}
+    assert project.changes() == {"big": "added", "new/a": "added", "new/env": "added"}
     assert project.revert() == {"big": "uncaptured", "new/a": "delete", "new/env": "uncaptured"}
     assert set(project.state()) == {"big", "new", "new/env", "new/env/pyvenv.cfg"}
 

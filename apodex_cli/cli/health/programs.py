@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,10 +14,12 @@ from sandbox.engine import ENGINES
 from sandbox.errors import JailError
 from sandbox.hostpaths import holds_home
 from sandbox.jail import Jail
-from sandbox.plan import Layout
+from sandbox.plan import Access, Layout
+from sandbox.staging import Unstaged
 
 _SEE_THE_DOCTOR = re.compile(r"(Check that path or run|Run): apodex doctor")
 _REINSTALL = "Reinstall bash and the jail's program: bubblewrap, Podman or Docker."
+_DIRECT = "It has no overlays, so a file that you save during a command may be taken for the agent's"
 
 
 def distrust(project: Path) -> None:
@@ -36,12 +39,12 @@ def check_jail() -> Finding:
         workspace.mkdir()
         outputs.mkdir()
         try:
-            kind = asyncio.run(_touch(Layout(workspace, outputs, scratch), "probe"))
+            kind, staged = asyncio.run(_touch(Layout(workspace, outputs, scratch), "probe"))
         except JailError as error:
             return Finding("jail", "fault", _SEE_THE_DOCTOR.sub(_REINSTALL, str(error)))
         if not (workspace / "probe").exists():
             return Finding("jail", "fault", f"A command in the jail could not write a file. {_REINSTALL}")
-    return Finding("jail", "ok", f"{kind} ran a command")
+    return Finding("jail", "ok", f"{kind} ran a command" + ("" if staged else f". {_DIRECT}"))
 
 
 def check_git() -> Finding:
@@ -58,7 +61,12 @@ def check_git() -> Finding:
         return Finding("git", "fault", f"{program} cannot make a repository. Reinstall git.")
 
 
-async def _touch(layout: Layout, file: str) -> str:
+async def _touch(layout: Layout, file: str) -> tuple[str, bool]:
+    """The kind of jail, and whether the command could be staged."""
     jail = await Jail.open(layout)
+    if jail.stages_next():
+        with suppress(Unstaged):
+            await jail.run(f"touch {file}", timeout=60, gate=lambda paths: Access())
+            return jail.kind, True
     await jail.run(f"touch {file}", timeout=60)
-    return jail.kind
+    return jail.kind, False
