@@ -3,11 +3,14 @@
 While nobody else has changed one, the agent may write it, and a revert moves it into the store.
 """
 
+import errno
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,7 +21,7 @@ from checkpoints.repository import session_ref
 from checkpoints.roots import Roots
 from checkpoints.steps import Step
 
-Move = Literal["delete", "restore"]
+Move = Literal["delete", "restore", "conflict"]
 # Merely using a venv fills these.
 _CACHES = ("__pycache__", *DEPENDENCY_CACHES)
 
@@ -40,28 +43,24 @@ class Artifacts:
                 digest.update(repr((file.removeprefix(top), status.st_size, status.st_mtime_ns)).encode())
         return digest.hexdigest()[:16]
 
-    def untouched(self, steps: Sequence[Step]) -> set[str]:
-        """Those that are as the steps left them."""
-        latest = {path: found for step in steps for path, found in step.artifacts.items()}
-        return {
-            path
-            for path, found in latest.items()
-            if self._is_reachable(path) and os.path.lexists(self._roots.host(path))
-            if found == self.fingerprint(path)
-        }
+    def untouched(self, fingerprints: Mapping[str, str]) -> set[str]:
+        """Those that still have these fingerprints."""
+        there = (p for p in fingerprints if self._is_reachable(p) and os.path.lexists(self._roots.host(p)))
+        return {path for path in there if fingerprints[path] == self.fingerprint(path)}
 
     def moves(
         self, steps: Sequence[Step], histories: Mapping[str, History], keep: Collection[str]
     ) -> dict[str, Move]:
         """What a revert of the steps does to artifacts."""
         moves: dict[str, Move] = {}
-        for path in self.untouched(steps):
+        for path in self.untouched({path: found for step in steps for path, found in step.artifacts.items()}):
             if path in histories and not histories[path].edits[0].old:
                 moves[path] = "delete"
         for path in (path for step in steps for path in self._moved_by(step)):
             gone = path in histories and histories[path].edits[0].old and not histories[path].edits[-1].new
-            if gone and self._is_reachable(path) and not os.path.lexists(self._roots.host(path)):
-                moves[path] = "restore"
+            if gone:
+                is_free = self._is_reachable(path) and not os.path.lexists(self._roots.host(path))
+                moves[path] = "restore" if is_free else "conflict"
         around_kept = {each for path in keep for each in parents(path)}
         return {
             path: move
@@ -104,26 +103,41 @@ def _files(top: str) -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in sorted(names))
 
 
+def discard(path: Path) -> None:
+    """Also what its owner has made read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for folder, names, _ in os.walk(path):
+        for inner in (Path(folder, name) for name in names):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(path)
+
+
 def _move(source: Path, target: Path) -> None:
     """Between two disks it is a copy, which gets its name only when it is whole."""
-    _remove(target)
-    with suppress(OSError):
-        source.rename(target)
-        return
-    arriving, leaving = (path.with_name(".apodex-draft-artifact") for path in (target, source))
+    discard(target)
+    mode = source.stat().st_mode
+    # A folder that goes to another one has to be writable.
+    source.chmod(mode | stat.S_IWUSR)
     try:
-        _remove(arriving)
-        shutil.copytree(source, arriving, symlinks=True) if source.is_dir() else shutil.copy2(
-            source, arriving
-        )
-        os.sync()
-        arriving.rename(target)
-        _remove(leaving)
-        source.rename(leaving)
-    finally:
-        _remove(arriving)
-        _remove(leaving)
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            source.chmod(mode)
+            raise
+        arriving, leaving = (path.with_name(".apodex-draft-artifact") for path in (target, source))
+        copy = partial(shutil.copytree, symlinks=True) if source.is_dir() else shutil.copy2
+        try:
+            discard(arriving)
+            copy(source, arriving)
+            os.sync()
+            arriving.rename(target)
+            discard(leaving)
+            source.rename(leaving)
+        finally:
+            discard(arriving)
+            discard(leaving)
+    target.chmod(mode)

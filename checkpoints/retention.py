@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from checkpoints.artifacts import reverted_folder
+from checkpoints.artifacts import discard, reverted_folder
 from checkpoints.command import GitCommand
 from checkpoints.durable import remove_durably, write_atomically
 from checkpoints.errors import CheckpointError, explained
@@ -36,7 +36,7 @@ async def drop_sessions(folder: Path, sessions: Collection[str]) -> None:
         git = GitCommand(_remembered_git(folder), folder / "git")
         async with locked(Repository(git)):
             for session in sessions:
-                shutil.rmtree(reverted_folder(folder, session), ignore_errors=True)
+                discard(reverted_folder(folder, session))
             packer = Packer(git)
             if refs := {ref for ref in map(session_ref, sessions) if (git.repository / ref).is_file()}:
                 packer.owe_pruning()

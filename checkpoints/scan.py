@@ -21,6 +21,7 @@ GROWN_SIZE_LIMIT = 256 << 20
 
 _SECOND = 10**9
 _SIZE = 2
+_SHARED = stat.S_IWGRP | stat.S_IWOTH
 
 
 class Scan:
@@ -42,6 +43,7 @@ class Scan:
         self.frozen: dict[str, Kind] = {}
         self.caches: set[str] = set()
         self.linked: list[str] = []
+        self.is_shared = False
         self.is_in_doubt = False
         """Whether a path of `only` may be another's name, by a link or on a disk that ignores case."""
         self._trees = {path[:-1] for path in only or () if path.endswith("/")}
@@ -89,19 +91,15 @@ class Scan:
         named = {f"{folder}/{name}" for folder, names in ways.items() for name in names}
         named = {path for path in named if path in self._previous}
         unchanged = set(self._unchanged)
-        emptied = tuple(
-            f"{path}/"
-            for path in named
-            if self._previous[path][0] == "folder"
-            and (
-                path in self._trees or (path not in unchanged and self.updates.get(path, "?")[0] != "folder")
-            )
-        )
+        folders = {path for path in named if self._previous[path][0] == "folder"}
+        still = unchanged | {path for path, row in self.updates.items() if row[0] == "folder"}
+        emptied = tuple(f"{path}/" for path in folders if path in self._trees or path not in still)
         return named.union(path for path in (self._previous if emptied else ()) if path.startswith(emptied))
 
     def _walk(self, root: str) -> None:
         # The inner loop runs for every file, and is most of what a whole scan costs.
         previous, unchanged = self._previous.get, self._unchanged.append
+        user, group = os.geteuid(), os.getegid()
         pending = [(root, self._hosts[root], 0, self._ways)]
         while pending:
             path, folder, mode, ways = pending.pop()
@@ -125,6 +123,8 @@ class Scan:
                 known = previous(child)
                 if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
                     self.linked.append(child)
+                if status.st_gid != group and (status.st_uid == user or status.st_mode & _SHARED):
+                    self.is_shared = True
                 if known and known[3] == seen:
                     unchanged(child)
                 elif (host := f"{folder}/{name}") in self._elsewhere:

@@ -34,6 +34,8 @@ class Snapshot:
     """Folders that are writable, although they are not captured."""
     linked: tuple[str, ...]
     """The files with more than one name, as of the last whole scan."""
+    is_shared: bool
+    """Whether that scan met something that the user may write, and that belongs to another group."""
 
 
 class Recorder:
@@ -81,6 +83,7 @@ class Recorder:
             self._with_aliases([*thawed, *scan.thawed]),
             tuple(sorted([*thawed, *scan.caches])),
             tuple(scan.linked),
+            scan.is_shared,
         )
 
     def _record(

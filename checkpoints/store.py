@@ -112,5 +112,5 @@ class Checkpoints:
             paths = self._journal.revert(fresh, self._roots, now)
             for path in (path for path, move in fresh.moves.items() if move == "restore"):
                 self.artifacts.restore(path, plan.steps)
-            paths += tuple(f"{path}/" for path in fresh.moves)
+            paths += tuple(f"{path}/" for path, move in fresh.moves.items() if move != "conflict")
             return Step(now.commit.id, self._recorder.record("Revert").commit.id, paths)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from sandbox.plan import INPUTS, OUTPUTS, PRIVATE, TMP, WORKSPACE, Link
@@ -73,3 +74,12 @@ def find_program(name: str, distrust: Sequence[Path]) -> Path | None:
             if not passes_through(program, distrust):
                 return program
     return None
+
+
+def holds_newer(top: Path, moment: int) -> bool:
+    """Whether a folder has gone, or anything in it has changed since then, in nanoseconds."""
+    inside = (f"{folder}/{name}" for folder, *names in os.walk(top) for name in chain(*names))
+    try:
+        return any(os.lstat(path).st_ctime_ns > moment for path in chain([str(top)], inside))
+    except OSError:
+        return True

@@ -87,9 +87,9 @@ class Jail:
             )
         return jail
 
-    def stages_next(self) -> bool:
+    def claim_stage(self) -> bool:
         """Whether to give the next command a gate. It is asked once for each."""
-        return self._staging.takes_next() and not self._spellings.is_needed
+        return self._staging.claim() and not self._spellings.is_needed
 
     async def run(
         self,

@@ -47,6 +47,11 @@ class Landing:
         self._removals: list[str] = []
         self._closed: dict[str, int] = {}
         """The modes of the host's folders that have to be opened for a moment."""
+        self._modes: dict[str, int] = {}
+        self._stamps: dict[str, tuple[int, ...] | None] = {}
+        """What each file that is to change must still look like."""
+        self._written: set[str] = set()
+        self.holds_removals = False
         self.paths: list[str] = []
         """The host paths that will change. One that ends in a slash stands for all that is in it too."""
         self.conflicts: list[str] = []
@@ -65,19 +70,22 @@ class Landing:
             for host, mode in self._closed.items():
                 os.chmod(host, mode | stat.S_IRWXU)
             for host in filter(may_change, self._in_the_way):
-                _remove(host)
+                self._remove(host)
             for staged, _ in folders:
                 if staged.is_new:
                     os.makedirs(staged.host, 0o700)
                     _strip(staged.upper)
                     shutil.copystat(staged.upper, staged.host)
             for staged in self._files:
-                if may_change(staged.host):
+                if may_change(staged.host) and self._is_as_expected(staged.host):
                     _put(staged)
-            for host in filter(may_change, self._removals):
-                _remove(host)
+                    self._stamps[staged.host] = _stamp(_status(staged.host))
+            # Where a file could not land, it may have been moved from one of these.
+            self.holds_removals = bool(self._removals) and not self._written.isdisjoint(self.conflicts)
+            for host in () if self.holds_removals else filter(may_change, self._removals):
+                self._remove(host)
         finally:
-            modes = self._closed | {staged.host: stat.S_IMODE(status.st_mode) for staged, status in folders}
+            modes = self._closed | {host: mode for host, mode in self._modes.items() if may_change(host)}
             for host in sorted(modes, reverse=True):
                 with suppress(OSError):
                     if stat.S_ISDIR(mode := os.lstat(host).st_mode) and stat.S_IMODE(mode) != modes[host]:
@@ -86,6 +94,27 @@ class Landing:
             with suppress(OSError):
                 if staged.is_new or status.st_mtime_ns > os.lstat(staged.host).st_mtime_ns:
                     os.utime(staged.host, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
+
+    def overtaken(self) -> list[str]:
+        """The files among `paths` that somebody else has written since they were compared, or have landed."""
+        return [host for host, stamp in self._stamps.items() if _stamp(_status(host)) != stamp]
+
+    def _is_as_expected(self, host: str) -> bool:
+        if _stamp(_status(host)) == self._stamps.setdefault(host, None):
+            return True
+        self.conflicts.append(host)
+        return False
+
+    def _remove(self, host: str) -> None:
+        try:
+            if host not in self._stamps:
+                os.rmdir(host)
+            elif self._is_as_expected(host):
+                os.unlink(host)
+                self._stamps[host] = None
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                raise
 
     def _compare(self, staged: _Staged) -> list[_Staged]:
         """Returns what is inside it."""
@@ -105,7 +134,10 @@ class Landing:
             return []
         if is_folder:
             return self._enter(staged, new, old if was_folder else None)
-        if old and not was_folder and (_is_same(staged, old, new) or not self._may_replace(staged.host, old)):
+        if old and not was_folder and _is_same(staged, old, new):
+            return []
+        self._written.add(staged.host)
+        if old and not was_folder and not self._may_replace(staged.host, old):
             return []
         self._files.append(staged)
         self.paths += [] if staged.is_new else [name]
@@ -114,13 +146,21 @@ class Landing:
     def _enter(self, staged: _Staged, new: os.stat_result, old: os.stat_result | None) -> list[_Staged]:
         os.chmod(staged.upper, new.st_mode | stat.S_IRWXU)
         names = os.listdir(staged.upper)
-        is_opaque = staged.is_opaque or _xattrs(staged.upper).get(f"{_OVERLAY_XATTR}opaque") == b"y"
+        marks = _xattrs(staged.upper)
+        is_opaque = staged.is_opaque or marks.get(f"{_OVERLAY_XATTR}opaque") == b"y"
+        if not old and f"{_OVERLAY_XATTR}origin" in marks:
+            # It was copied up, so somebody else has removed it since.
+            self.conflicts.append(staged.host)
+            return []
         self._folders.append((staged._replace(is_new=not old), new))
         if not old:
+            self._modes[staged.host] = stat.S_IMODE(new.st_mode)
             self.paths += [] if staged.is_new else [f"{staged.host}/"]
         else:
             self._open(staged.host, old)
-            self.paths += [staged.host] if old.st_mode != new.st_mode else []
+            if old.st_mode != new.st_mode and self._may_replace(staged.host, old):
+                self._modes[staged.host] = stat.S_IMODE(new.st_mode)
+                self.paths.append(staged.host)
             for name in set(os.listdir(staged.host)).difference(names) if is_opaque else ():
                 if self._clear(host := f"{staged.host}/{name}", self._removals):
                     self.paths.append(f"{host}/")
@@ -145,6 +185,8 @@ class Landing:
                 self._open(host, status)
                 pending += [f"{host}/{name}" for name in os.listdir(host)]
         if whole and not complete:
+            for host in found:
+                self._stamps.pop(host, None)
             return False
         removals += reversed(found)
         return bool(found)
@@ -156,6 +198,8 @@ class Landing:
         elif self._started < status.st_ctime_ns <= time.time_ns():
             self.conflicts.append(host)
         else:
+            if stamp := _stamp(status):
+                self._stamps[host] = stamp
             return True
         return False
 
@@ -168,6 +212,13 @@ def _status(path: str) -> os.stat_result | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         return os.lstat(path)
     return None
+
+
+def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
+    """Of what is no folder. It has no change time, which also moves when another name of the file lands."""
+    if not status or stat.S_ISDIR(status.st_mode):
+        return None
+    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns
 
 
 def _is_same(staged: _Staged, old: os.stat_result, new: os.stat_result) -> bool:
@@ -240,11 +291,3 @@ def _copy(staged: _Staged, mode: int) -> None:
         draft.rename(staged.host)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _remove(host: str) -> None:
-    try:
-        os.rmdir(host) if stat.S_ISDIR(os.lstat(host).st_mode) else os.unlink(host)
-    except OSError as error:
-        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
-            raise

@@ -58,7 +58,8 @@ class Sentry:
         """For something that a command has staged, and that has yet to reach its place on the host."""
         name = host.rpartition("/")[2].lower()
         if name == ".git":
-            return not _is_plain(Path(staged))
+            # A whiteout, which stands for a removal, is a device.
+            return not (stat.S_ISCHR(os.lstat(staged).st_mode) or _is_plain(Path(staged)))
         if name == self._state.name and Path(host) == self._state:
             return os.path.islink(staged) or os.path.lexists(f"{staged}/config.toml")
         return bool(links) and Path(host) in links

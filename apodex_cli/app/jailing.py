@@ -35,7 +35,14 @@ async def open_workspace(
     jail = MaskingJail(await open_jail(layout, chosen), secrets)
     library = open_library(jail, layout, chosen)
     return Workspace(
-        jail, library, session.ledger, approve, chosen.command_timeout, chosen.max_command_timeout, granted
+        jail,
+        library,
+        session.ledger,
+        approve,
+        chosen.command_timeout,
+        chosen.max_command_timeout,
+        granted,
+        chosen.staging,
     )
 
 

@@ -45,6 +45,7 @@ class Settings(Preferences):
     image: str | None = None
     cache_gb: float = Field(8, ge=0)
     drafting: bool = True
+    staging: bool = True
     keep_days: PositiveFloat = 90
     keep_sessions: PositiveInt = 200
     keep_gb: PositiveFloat = 5

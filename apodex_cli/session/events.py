@@ -153,7 +153,7 @@ class Stepped(_Mutation):
     partial: bool = False
     """Something of `undoes` is left, so those steps still stand, and this is one more of them."""
     out_of_reach: tuple[str, ...] = ()
-    """What .apodexignore kept from the command and changed all the same, so the user changed it."""
+    """Paths whose change is the user's: .apodexignore hid them, or they were saved as writes landed."""
     uncaptured: tuple[str, ...] = ()
     """The caches and the other paths without a checkpoint that it changed."""
     artifacts: dict[str, str] = {}

@@ -61,7 +61,7 @@ def without_lost_steps(events: Sequence[Event], lost: Collection[str]) -> list[E
     kept, started = list(events), None
     for at, event in enumerate(events):
         if any(checkpoint in lost for checkpoint in checkpoints_of(event)):
-            matters = not isinstance(event, Stepped) or bool(event.changed or event.undoes)
+            matters = not isinstance(event, Stepped) or bool(event.changed or event.undoes or event.artifacts)
             kept[at] = _gap_for(event, _GONE, hides_steps=matters)
             if isinstance(event, Stepped) and started is not None:
                 kept[started] = _gap_for(events[started], _GONE, hides_steps=False)

@@ -3,7 +3,7 @@
 import copy
 import os
 import threading
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -16,6 +16,7 @@ from checkpoints.roots import Roots
 from checkpoints.steps import Step
 from checkpoints.store import Change, Checkpoints, RevertPlan, Snapshot
 from sandbox.files import DRAFT_PREFIX
+from sandbox.hostpaths import holds_newer
 from sandbox.ignored import IGNORE_FILE, ignore_files
 from sandbox.repository import find_repository
 
@@ -41,10 +42,12 @@ class OpenStep:
 
     kind: StepKind
     label: str
-    own: Set[str]
-    """The artifacts that nobody else has changed, which the agent may write although they are frozen."""
+    own: dict[str, str]
+    """The artifacts, with their fingerprints. The agent may write them, although they are frozen."""
     begun: tuple[Stepping, Snapshot] | None = None
     hidden: Set[PurePosixPath] = frozenset()
+    foreign: Callable[[], list[str]] = list
+    """Gives those of a staged command's paths whose change is not the command's."""
 
 
 class Ledger:
@@ -52,6 +55,7 @@ class Ledger:
         self.log = log
         self._roots = roots
         self.checkpoints = checkpoints
+        self._disowned: set[tuple[str, str]] = set()
         top = find_repository(roots["workspace"]).top
         self._ignore_files = ignore_files(roots["workspace"], top, [top])
 
@@ -65,8 +69,9 @@ class Ledger:
     async def step(self, kind: StepKind, label: str) -> AsyncIterator[OpenStep]:
         """The body may `begin` the step, and then change files."""
         async with self._locked():
-            steps = [each.step for each in history.steps(self.log.file.view(MAIN)) if each.artifacts]
-            step = OpenStep(kind, label, self.checkpoints.artifacts.untouched(steps))
+            steps = history.steps(self.log.file.view(MAIN))
+            own = {path: found for each in steps for path, found in each.artifacts.items()}
+            step = OpenStep(kind, label, dict(own.items() - self._disowned))
             try:
                 with self._pulsing():
                     yield step
@@ -92,6 +97,11 @@ class Ledger:
             step.hidden = self._hidden()
         elif is_staged:
             paths = uncaptured.folded(paths, before)
+        # A fingerprint costs a walk, so only those are compared that the step can change.
+        reached = step.own.keys() if paths is None else uncaptured.touched(Step("", "", tuple(paths)), before)
+        doubted = {path: step.own[path] for path in step.own.keys() & reached}
+        for path in doubted.keys() - self.checkpoints.artifacts.untouched(doubted):
+            self._disowned.add((path, step.own.pop(path)))
         started = Stepping(
             kind=step.kind, label=step.label, before=before.id, paths=None if paths is None else tuple(paths)
         )
@@ -186,7 +196,8 @@ class Ledger:
             f"{author}{started.kind}: {started.label}", reserve=False, only=started.paths if step else None
         )
         after, hidden = closing.id, step.hidden if step else frozenset()
-        ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after)
+        foreign = tuple(sorted({*step.foreign()})) if step else ()
+        ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after, out_of_reach=foreign)
         if cut_at is not None and ended.undoes:
             undone = [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
             own = self.checkpoints.reverted_paths(ended.step, undone, ended.keep)
@@ -214,18 +225,16 @@ class Ledger:
         assert step.begun
         (started, before), artifacts = step.begun, self.checkpoints.artifacts
         if ended.paths is None:
-            host, places = Roots(self._roots).host, (*before.caches, *step.own)
-            changed = {path for path in places if uncaptured.holds_newer(host(path), started.time)}
+            host, moment = Roots(self._roots).host, int(started.time * 1e9)
+            changed = {path for path in (*before.caches, *step.own) if holds_newer(host(path), moment)}
+            own: set[str] = set()
         else:
-            changed = uncaptured.touched(ended.step, before)
-        own = step.own & changed
-        # What is the user's may only have been moved, if they let the command write it.
-        if (
-            ended.paths is not None
-            and step.kind == "command"
-            and step.own >= changed.intersection(before.frozen)
-        ):
-            own |= {*uncaptured.new_artifacts({*self.checkpoints.made(ended.step)}, after)}
+            changed = uncaptured.touched(ended.step, before).difference(ended.out_of_reach)
+            own = changed.intersection(step.own)
+            # Something without a checkpoint may only have been moved, and a revert would then remove it.
+            stayed = own.intersection(after.frozen)
+            if step.kind == "command" and stayed >= changed.intersection(before.frozen):
+                own |= {*uncaptured.new_artifacts({*self.checkpoints.made(ended.step)}, after)}
         fingerprints = {path: artifacts.fingerprint(path) for path in sorted(own)}
         return ended.model_copy(update={"uncaptured": tuple(sorted(changed)), "artifacts": fingerprints})
 

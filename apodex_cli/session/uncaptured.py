@@ -1,8 +1,6 @@
 """What a step changed where no checkpoint shows it: in caches, and in what is too large to capture."""
 
-import os
 from collections.abc import Callable, Iterable, Set
-from itertools import chain
 from pathlib import Path
 
 from checkpoints.entries import parents
@@ -34,15 +32,6 @@ def _places(before: Snapshot) -> Callable[[str], str | None]:
         return nearest if nearest in places else None
 
     return place_of
-
-
-def holds_newer(top: Path, moment: float) -> bool:
-    """Whether a folder has gone, or anything in it has changed since then."""
-    inside = (f"{folder}/{name}" for folder, *names in os.walk(top) for name in chain(*names))
-    try:
-        return any(os.lstat(path).st_ctime >= moment for path in chain([str(top)], inside))
-    except OSError:
-        return True
 
 
 def new_artifacts(made: Set[str], after: Snapshot) -> list[str]:

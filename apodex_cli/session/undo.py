@@ -86,7 +86,14 @@ def _select(events: Sequence[Event], checkpoints: Checkpoints, scope: Scope) -> 
         steps = candidate.steps if scope.checks or scope.kind == "only" else _without_users(candidate.steps)
         if not scope.files:
             return replace(candidate, steps=())
-        if checkpoints.changes([each.step for each in steps]) or (scope.conversation and scope.kind == "to"):
+        # What changed inside an artifact cannot be undone, but no earlier task may be taken in its place.
+        in_artifacts = any(step.artifacts.keys() & step.uncaptured for step in steps)
+        in_artifacts &= not any(step.undoes for step in steps)
+        if (
+            in_artifacts
+            or checkpoints.changes([each.step for each in steps])
+            or (scope.conversation and scope.kind == "to")
+        ):
             left_out = [step for step in candidate.steps if step not in steps]
             return Selection(
                 candidate.label, steps, candidate.back_to if scope.conversation else None, left_out

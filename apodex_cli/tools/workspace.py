@@ -6,7 +6,7 @@ import hashlib
 import io
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Sequence, Set
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
@@ -24,7 +24,7 @@ from sandbox.jail import CommandResult
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
 from sandbox.secrets.jail import MaskingJail
-from sandbox.staging import Gate, Unstaged
+from sandbox.staging import Gate, Unstaged, Writes
 from sandbox.trial import NO_COPY, Trial
 
 _LONGEST_OUTPUT = 4 << 20
@@ -62,7 +62,9 @@ class Workspace:
         command_timeout: float,
         max_command_timeout: float,
         granted: Sequence[PurePosixPath],
+        stages: bool = True,
     ) -> None:
+        self.stages = stages
         self.jail = jail
         self.library = library
         self.ledger = ledger
@@ -210,17 +212,18 @@ class Workspace:
                 gate=gate,
             )
 
+        def admit(writes: Writes) -> Access:
+            step.foreign = writes.foreign
+            return access(self.ledger.begin(step, writes.paths))
+
         log.show(Running(command))
         async with self.ledger.step(kind, command) as step:
             result = None
-            if self.jail.stages_next():
+            if self.stages and self.jail.claim_stage() and not (known := self.ledger.look(())).is_shared:
                 try:
-                    result = await run(
-                        self.ledger.look(()), lambda paths: access(self.ledger.begin(step, paths))
-                    )
+                    result = await run(known, Gate(admit, is_repeatable=kind == "check"))
                 except Unstaged as reason:
-                    if str(reason):
-                        log.show(Notice(text=f"{reason} None of its writes were kept, and it runs again."))
+                    log.show(Notice(text=str(reason)))
             result = result or await run(self.ledger.begin(step, None))
         if (ended := history.last(log.events, Stepped)) and ended.changed:
             diff, secrets = self.ledger.diff([ended]), self.jail.secrets
@@ -235,7 +238,7 @@ class Workspace:
     def _show_output(self, text: str) -> None:
         self.ledger.log.show(Printed(text))
 
-    def _access(self, before: Snapshot, own: Set[str]) -> Access:
+    def _access(self, before: Snapshot, own: Collection[str]) -> Access:
         """What has no checkpoint is read-only, unless it is the agent's or was granted. No .git is either."""
         opened = [*self._granted, *map(PurePosixPath, own)]
         frozen = [

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from sandbox import landing
 from tests.apodex_cli.scripted import bash, say
 from tests.checkpoints.project import CACHE_TAG, git
 
@@ -197,3 +198,60 @@ def test_a_change_in_a_cache_is_reported(user, server, project, overlays):
         server.will(bash(command), say("Done."))
         said = user.run("-py", "--endpoint", server.url, "go").err
         assert ("no checkpoint: target." in said) == reported
+
+
+def test_a_command_that_took_a_file_from_tmp_is_not_repeated(user, server, project, old):
+    user.task(bash("echo kept > /tmp/result"), bash(f"mv /tmp/result . && {RENAME}"), say("Done."))
+    assert (project / "result").read_text() == "kept\n"
+    assert "run it again" in server.results[1]
+
+
+def test_a_save_while_the_writes_land_stays_the_users(user, project, monkeypatch):
+    put = landing._put
+
+    def put_and_save(staged):
+        put(staged)
+        for name in ("calc.py", "test_calc.py"):
+            (project / name).write_text("mine")
+
+    monkeypatch.setattr(landing, "_put", put_and_save)
+    user.task(bash("echo x | tee calc.py test_calc.py"), say("Done."))
+    user.run("revert", "-y")
+    assert [(project / name).read_text() for name in ("calc.py", "test_calc.py")] == ["mine", "mine"]
+
+
+def test_what_the_user_does_to_folders_meanwhile_stays(user, project, old):
+    def change():
+        (old / "deep").rename(project / "moved")
+        old.chmod(0o700)
+
+    run_while(user, f"echo x >> old/deep/file; {PAUSE}", change)
+    assert (os.listdir(old), old.stat().st_mode & 0o777) == ([], 0o700)
+
+
+def test_a_task_that_changed_only_the_agents_venv_shields_the_one_before(user, project):
+    user.task(bash("mkdir env; touch env/pyvenv.cfg"), say("Done."))
+    for command in ("touch feature", "touch env/package"):
+        user.task(bash(command), say("Done."), flags=("-yc",))
+    assert "Nothing was changed" in user.run("revert", "-y").out
+    assert (project / "feature").exists()
+    user.run("revert", "-y")
+    assert not (project / "feature").exists()
+
+
+def test_a_venv_that_the_user_saves_into_is_no_longer_the_agents(user, server, project):
+    user.task(bash("mkdir env; touch env/pyvenv.cfg"), say("Done."))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(lambda: (user.wait_for(user.jail_tmp() / "paused"), (project / "env/mine").touch()))
+        pool.submit(lambda: (user.wait_for(project / "env/mine"), (user.jail_tmp() / "saved").touch()))
+        user.task(bash(f"touch env/package; {PAUSE}"), say("Done."), flags=("-yc",))
+    user.run("revert", "-y", "--all")
+    assert sorted(os.listdir(project / "env")) == ["mine", "pyvenv.cfg"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs another group")
+def test_a_folder_of_another_group_keeps_giving_it(user, project, old):
+    os.chown(old, -1, 4322)
+    old.chmod(0o2775)
+    user.task(bash("touch old/made 2>/dev/null"), say("Done."))
+    assert (old / "made").stat().st_gid == 4322

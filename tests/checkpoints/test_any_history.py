@@ -24,6 +24,7 @@ from checkpoints.retention import drop_sessions
 from checkpoints.steps import Step
 from sandbox.jail import Jail
 from sandbox.plan import Access, Layout
+from sandbox.staging import Gate
 from tests.checkpoints.project import Project, git
 
 pytestmark = pytest.mark.slow
@@ -249,7 +250,8 @@ class History(RuleBasedStateMachine):
         changes = difference(start, wanted)
         contested = {name for name in changes if any(are_related(name, other) for other in theirs)}
         for name in start | wanted | found:
-            if not any(are_related(name, other) for other in theirs | contested):
+            held_back = contested and name not in wanted
+            if not held_back and not any(are_related(name, other) for other in theirs | contested):
                 assert found.get(name) == wanted.get(name)
         self.steps[session].append((step, difference(users, found)))
         self.tree = found
@@ -261,8 +263,8 @@ class History(RuleBasedStateMachine):
             Layout(self.root, project.outputs, self.base / f"scratch{session}")
         )
 
-        def gate(paths):
-            begun.extend((project.checkpoints.snapshot("before", only=paths).id, tuple(paths)))
+        def admit(writes):
+            begun.extend((project.checkpoints.snapshot("before", only=writes.paths).id, tuple(writes.paths)))
             return Access()
 
         def on_output(text):
@@ -270,7 +272,7 @@ class History(RuleBasedStateMachine):
             if len(printed) == 1:
                 meanwhile()
 
-        result = await self.jails[session].run(command, timeout=60, gate=gate, on_output=on_output)
+        result = await self.jails[session].run(command, timeout=60, gate=Gate(admit), on_output=on_output)
         assert (result.exit_code, result.output) == (0, "written\n"), result
         before, paths = begun
         return Step(before, project.checkpoints.snapshot("after", only=paths).id, paths)

@@ -15,7 +15,7 @@ from sandbox.errors import JailError
 from sandbox.hostpaths import holds_home
 from sandbox.jail import Jail
 from sandbox.plan import Access, Layout
-from sandbox.staging import Unstaged
+from sandbox.staging import Gate, Unstaged
 
 _SEE_THE_DOCTOR = re.compile(r"(Check that path or run|Run): apodex doctor")
 _REINSTALL = "Reinstall bash and the jail's program: bubblewrap, Podman or Docker."
@@ -64,9 +64,9 @@ def check_git() -> Finding:
 async def _touch(layout: Layout, file: str) -> tuple[str, bool]:
     """The kind of jail, and whether the command could be staged."""
     jail = await Jail.open(layout)
-    if jail.stages_next():
+    if jail.claim_stage():
         with suppress(Unstaged):
-            await jail.run(f"touch {file}", timeout=60, gate=lambda paths: Access())
+            await jail.run(f"touch {file}", timeout=60, gate=Gate(lambda writes: Access()))
             return jail.kind, True
     await jail.run(f"touch {file}", timeout=60)
     return jail.kind, False
