@@ -78,8 +78,7 @@ class Landing:
                     shutil.copystat(staged.upper, staged.host)
             for staged in self._files:
                 if may_change(staged.host) and self._is_as_expected(staged.host):
-                    _put(staged)
-                    self._stamps[staged.host] = _stamp(_status(staged.host))
+                    self._replace(staged)
             # Where a file could not land, it may have been moved from one of these.
             self.holds_removals = bool(self._removals) and not self._written.isdisjoint(self.conflicts)
             for host in () if self.holds_removals else filter(may_change, self._removals):
@@ -104,6 +103,28 @@ class Landing:
             return True
         self.conflicts.append(host)
         return False
+
+    def _replace(self, staged: _Staged) -> None:
+        """A rename can take milliseconds, so the old file keeps a name in case it is saved to meanwhile."""
+        expected, spare = self._stamps[staged.host], _draft_beside(staged.host)
+        if expected:
+            with suppress(OSError):
+                os.link(staged.host, spare, follow_symlinks=False)
+        try:
+            _put(staged)
+            if (
+                expected
+                and os.path.lexists(spare)
+                and (_is_being_written(spare) or _stamp(_status(spare)) != expected)
+            ):
+                os.rename(spare, staged.host)
+                self.conflicts.append(staged.host)
+                self._stamps[staged.host] = None
+            else:
+                self._stamps[staged.host] = _stamp(_status(staged.host))
+        finally:
+            if expected:
+                Path(spare).unlink(missing_ok=True)
 
     def _remove(self, host: str) -> None:
         try:
@@ -214,6 +235,10 @@ def _status(path: str) -> os.stat_result | None:
     return None
 
 
+def _draft_beside(path: str) -> str:
+    return f"{os.path.dirname(path)}/{DRAFT_PREFIX}{os.urandom(4).hex()}"
+
+
 def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
     """Of what is no folder. It has no change time, which also moves when another name of the file lands."""
     if not status or stat.S_ISDIR(status.st_mode):
@@ -282,7 +307,7 @@ def _put(staged: _Staged) -> None:
 
 def _copy(staged: _Staged, mode: int) -> None:
     """To another disk, where it gets its name only when it is whole."""
-    draft = Path(staged.host).with_name(DRAFT_PREFIX + os.urandom(4).hex())
+    draft = Path(_draft_beside(staged.host))
     _strip(staged.upper)
     try:
         shutil.copy2(staged.upper, draft, follow_symlinks=False)

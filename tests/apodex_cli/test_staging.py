@@ -207,14 +207,15 @@ def test_a_command_that_took_a_file_from_tmp_is_not_repeated(user, server, proje
 
 
 def test_a_save_while_the_writes_land_stays_the_users(user, project, monkeypatch):
-    put = landing._put
+    check, seen = landing.Landing._is_as_expected, []
 
-    def put_and_save(staged):
-        put(staged)
-        for name in ("calc.py", "test_calc.py"):
+    def save_between_the_two(self, host):
+        for name in ("calc.py", "test_calc.py") if seen else ():
             (project / name).write_text("mine")
+        seen.append(host)
+        return check(self, host)
 
-    monkeypatch.setattr(landing, "_put", put_and_save)
+    monkeypatch.setattr(landing.Landing, "_is_as_expected", save_between_the_two)
     user.task(bash("echo x | tee calc.py test_calc.py"), say("Done."))
     user.run("revert", "-y")
     assert [(project / name).read_text() for name in ("calc.py", "test_calc.py")] == ["mine", "mine"]
