@@ -32,6 +32,11 @@ def json_grammar(schema: Mapping[str, Any]) -> str:
     return f"start: /\\n{{1,2}}/? value\nvalue: {json_rule(schema)}"
 
 
+def regex_grammar(regex: str) -> str:
+    literal = regex.replace("\\\n", "\n").replace("\n", "\\n").replace("/", "\\/")
+    return f"start: /{literal}/"
+
+
 class Constraint:
     """A position in a grammar."""
 

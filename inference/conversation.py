@@ -115,9 +115,16 @@ class Schema:
 
 
 @dataclass(frozen=True)
+class Pattern:
+    """The reply's text matches this regular expression. No server can be held to one, so ask in words too."""
+
+    regex: str
+
+
+@dataclass(frozen=True)
 class Request:
     max_tokens: int = 4096
-    form: RequiredCall | Schema | None = None
+    form: RequiredCall | Schema | Pattern | None = None
     """None leaves the reply free; a call is still held to its schema once it opens."""
     thinking_tokens: int | None = None
     """Caps thinking, in a conversation that has it. None is what suits the model and the machine."""
@@ -210,6 +217,10 @@ class Model(Protocol):
     def parameters(self) -> int | None:
         """None where it is not known."""
 
+    @property
+    def thinks(self) -> bool:
+        """Whether it may think before a reply, unless it is told not to."""
+
     def count(self, text: str) -> int:
         """Tokens in a text; an estimate where the tokenizer is out of reach."""
 
@@ -220,10 +231,12 @@ class Model(Protocol):
         *,
         thinking: bool | None = None,
         today: date | None = None,
+        transient: bool = False,
     ) -> Conversation:
         """Open a conversation. `thinking=None` is what suits the model.
 
         Some templates print the date. A resumed conversation gives its first day, to keep its state valid.
+        Of a `transient` one, only the state of the system text is worth saving.
         """
 
     async def close(self) -> None: ...

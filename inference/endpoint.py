@@ -62,6 +62,10 @@ class EndpointModel:
             client, model or chosen.id, min(filter(None, (window, chosen.window)), default=DEFAULT_WINDOW)
         )
 
+    @property
+    def thinks(self) -> bool:
+        return True
+
     def count(self, text: str) -> int:
         return estimate(text)
 
@@ -72,6 +76,7 @@ class EndpointModel:
         *,
         thinking: bool | None = None,
         today: date | None = None,
+        transient: bool = False,
     ) -> "EndpointConversation":
         return EndpointConversation(self._client, self.name, self.window, system, tools, thinking)
 

@@ -22,7 +22,9 @@ class Generation:
         landmarks: Mapping[int, Worth],
         writer: ReplyWriter,
         drafter: Drafter,
+        transient: bool = False,
     ) -> None:
+        self.transient = transient
         self.owner = owner
         self.prompt = prompt
         self.landmarks = landmarks

@@ -73,7 +73,7 @@ class Context:
         if attention is Attention.PLAIN_BFLOAT:
             params.type_k = params.type_v = _BFLOAT16
         self._weights, self._params, self._window = weights, params, window
-        self._open(min(window, _FIRST_CAPACITY))
+        self._open(min(window, _FIRST_CAPACITY if sequences == 1 else _FIRST_CAPACITY // 2))
         self._batch = api.llama_batch_init(batch, 0, 1)
         self._token_count = weights.token_count
         self._recurrent, self._sliding_window = weights.recurrent, weights.sliding_window

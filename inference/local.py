@@ -43,6 +43,7 @@ class LocalModel:
         # Thinking takes at most half of a reply by default.
         self.reply_tokens = min(thinking + max(thinking, REPLY_TOKENS), window)
         self.parameters = language.parameters
+        self.thinks = language.framing.thinks_by_default
         self._engine = engine
         self._language = language
 
@@ -113,11 +114,12 @@ class LocalModel:
         *,
         thinking: bool | None = None,
         today: date | None = None,
+        transient: bool = False,
     ) -> LocalConversation:
         framing = self._language.framing
         thinks = framing.thinks_by_default if thinking is None else thinking and framing.can_think
         return LocalConversation(
-            self._engine, self._language, self.window, system, tools, thinks, today or date.today()
+            self._engine, self._language, self.window, system, tools, thinks, today or date.today(), transient
         )
 
     async def close(self) -> None:

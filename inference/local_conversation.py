@@ -38,7 +38,9 @@ class LocalConversation:
         tools: Sequence[ToolSpec],
         thinking: bool,
         today: date,
+        transient: bool = False,
     ) -> None:
+        self._transient = transient
         self._today = today
         self._engine = engine
         self._language = language
@@ -97,7 +99,7 @@ class LocalConversation:
         drafter = Drafter(
             language.vocabulary, language.odds, sources, escapes=language.framing.dialect.escapes
         )
-        generation = Generation(self, prompt, self._landmarks(), writer, drafter)
+        generation = Generation(self, prompt, self._landmarks(), writer, drafter, self._transient)
         self._engine.submit(generation)
         self._generation, interrupted = generation, True
         try:

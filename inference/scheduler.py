@@ -37,6 +37,10 @@ class Job(Protocol):
         """Lengths of the prompt from which a later prompt may go another way."""
 
     @property
+    def transient(self) -> bool:
+        """Whether no later process will go on from it, beyond its opening."""
+
+    @property
     def over(self) -> bool:
         """Finished, failed or cancelled."""
 
@@ -88,6 +92,7 @@ class _Slot:
     job: Job | None = None
     owner: object = None
     last_used: int = 0
+    transient: bool = False
 
 
 def _reusable(tokens: Sequence[int], prompt: Sequence[int]) -> int:
@@ -169,6 +174,7 @@ class Scheduler:
         self._admissions += 1
         target.computed, target.pending = list(job.prompt[:cached]), list(job.prompt[cached:])
         target.job, target.owner, target.last_used = job, job.owner, self._admissions
+        target.transient = job.transient
         target.landmarks = {
             length: worth
             for length, worth in job.landmarks.items()
@@ -203,6 +209,8 @@ class Scheduler:
         return len(snapshot.tokens) if snapshot else 0, snapshot
 
     def _store(self, slot: _Slot, least_new: int, *, opening: bool = False) -> None:
+        if slot.transient and not opening:
+            return
         if self._cache and len(slot.computed) - self._cache.held(slot.computed) >= least_new:
             write = partial(self._state.write, slot.sequence, slot.computed)
             self._cache.save(slot.computed, self._state.state_size(slot.sequence), write, opening=opening)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inference.constraint import Constraint, Grammars, json_grammar
+from inference.constraint import Constraint, Grammars, json_grammar, regex_grammar
 from inference.conversation import (
     THINKING_TOKENS,
     Calling,
     Delta,
     InferenceError,
+    Pattern,
     Reply,
     Request,
     RequiredCall,
@@ -55,6 +56,7 @@ class ReplyWriter:
         self._dialect = language.framing.dialect
         self._source = language.framing.source(thinking)
         self._form = form = request.form
+        self._verbatim = isinstance(form, Schema | Pattern)
         self._limit = limit
         sampling = language.card.thinking if thinking else language.card.direct
         self._sampler = Sampler(sampling, language.framing.banned, request.extra_temperature, request.seed)
@@ -67,11 +69,13 @@ class ReplyWriter:
         self._grammar: Constraint | None = None
         if isinstance(form, Schema):
             tools, self._grammar = (), language.grammars.compile(json_grammar(form.schema))
+        elif isinstance(form, Pattern):
+            tools, self._grammar = (), language.grammars.compile(regex_grammar(form.regex))
         elif tools:
             self._grammar = language.grammars.compile(self._dialect.grammar(tools))
-        self._constraint = self._grammar if isinstance(form, Schema) and not thinking else None
+        self._constraint = self._grammar if self._verbatim and not thinking else None
         self._reader = ReplyReader(
-            self._dialect, tools, self._opens_call, thinking=thinking, verbatim=isinstance(form, Schema)
+            self._dialect, tools, self._opens_call, thinking=thinking, verbatim=self._verbatim
         )
 
         self._hand_over = self._vocabulary.encode("\n\n", prompt("hand_over"), Markup(THOUGHT_END))
@@ -207,7 +211,7 @@ class ReplyWriter:
             self.stop = "length"
 
     def _opens_call(self, body: str) -> bool:
-        if self._grammar is None or isinstance(self._form, Schema) or self._made_required_call():
+        if self._grammar is None or self._verbatim or self._made_required_call():
             return False
         constraint, tokens = self._grammar.copy(), self._vocabulary.encode(body)
         if tokens and not constraint.allows(*tokens):
@@ -230,7 +234,7 @@ class ReplyWriter:
                     self._leave_grammar()
             elif was_thinking and not reader.thinking:
                 self._speech_start = len(self.written)
-                if isinstance(self._form, Schema):
+                if self._verbatim:
                     self._constraint = self._grammar
             if not self.stop and len(self.written) >= self._limit:
                 self.stop = "length"
@@ -239,5 +243,5 @@ class ReplyWriter:
         self._constraint = None
         if self._reader.body is not None:
             self._reader.close_call()
-        if isinstance(self._form, Schema) or (self._made_required_call() and self._dialect.escapes):
+        if self._verbatim or (self._made_required_call() and self._dialect.escapes):
             self.stop = "end"

@@ -31,6 +31,7 @@ class Footprint:
     """Of the weights. It goes to a GPU first."""
     idle_layers: int = 0
     """They predict further tokens and are never run, but llama.cpp counts them among a GPU's layers."""
+    parameters: int | None = None
 
     @property
     def per_token(self) -> int:
@@ -92,4 +93,5 @@ def read_footprint(path: Path) -> Footprint:
         embedding=embedding,
         output=tensors.get("output.weight", embedding),
         idle_layers=idle_layers,
+        parameters=sum(tensor.elements for header in headers for tensor in header.tensors),
     )

@@ -55,6 +55,7 @@ class Plan:
     """How many tokens a recurrent model may compute ahead."""
     draft_state: int = 0
     """A copy of the recurrent state for each of them."""
+    sequences: int = 1
 
     @property
     def in_memory(self) -> int:
@@ -123,7 +124,9 @@ def _leanest(model: Footprint, memory: Memory, request: MemoryRequest, window: i
         layers = fitting if layers < 0 else min(layers, most)
         on_gpu = needs[layers]
     snapshots = _FEWEST_SNAPSHOTS * (model.recurrent_state + _SNAPSHOT_HEADER_BYTES)
-    return Plan(window, layers, model.weights, state, snapshots, model.working, on_gpu)
+    return Plan(
+        window, layers, model.weights, state, snapshots, model.working, on_gpu, sequences=request.sequences
+    )
 
 
 def _offloaded(size: int, model: Footprint, gpu_layers: int) -> int:

@@ -28,7 +28,7 @@ from sandbox.plan import MIB, OUTPUTS, TMP, WORKSPACE, Access, Layout
 from sandbox.planner import Planner
 from sandbox.planted import Sentry
 from sandbox.staging import Gate, Staging
-from sandbox.trial import Trial, copied
+from sandbox.trial import Trial, throwaway_view
 
 __all__ = ["CommandResult", "Jail", "JailFile"]
 
@@ -131,7 +131,10 @@ class Jail:
                 covers = CoverWatch(ignored)
                 undone: list[Path] = []
                 if trial:
-                    plan, command = call.enter_context(copied(self._planner, trial, command))
+                    overlay = trial.overlay and self._staging.works and not self._spellings.is_needed
+                    plan, command = call.enter_context(
+                        throwaway_view(self._planner, trial, command, overlay=overlay)
+                    )
                 else:
                     plan, guarded, links = call.enter_context(self._planner.for_command(access, ignored))
                     if stage:

@@ -60,27 +60,27 @@ class Staging:
     def __init__(self, planner: Planner, *, has_overlays: bool) -> None:
         layout = planner.layout
         self._planner = planner
-        self._works = has_overlays and all(map(_suits, (layout.workspace, layout.outputs)))
+        self.works = has_overlays and all(map(_suits, (layout.workspace, layout.outputs)))
         # Two overlays of one folder would not see each other's writes.
-        self._works &= not _shows_twice(layout)
+        self.works &= not _shows_twice(layout)
         self._next_is_direct = False
 
     def claim(self) -> bool:
         """Whether to stage this command. One runs directly after a limit that allowed no second run."""
         direct, self._next_is_direct = self._next_is_direct, False
-        return self._works and not direct
+        return self.works and not direct
 
     @contextmanager
     def call(self, gate: Gate) -> Iterator["Stage"]:
         """The writes land at the end, also after a cancellation. Raises Unstaged if they cannot."""
-        stage = Stage(self._planner)
+        stage = Stage(self._planner, self._planner.layout.scratch / "stage")
         try:
             try:
                 yield stage
             except JailError as error:
                 if "overlay" not in str(error):
                     raise
-                self._works = False
+                self.works = False
                 raise Unstaged("This project takes no overlay, so commands write directly.") from None
             except BaseException:
                 stage.land(gate, interrupted=True)
@@ -94,9 +94,9 @@ class Staging:
 class Stage:
     """One command's overlays."""
 
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, folder: Path) -> None:
         self._planner = planner
-        self.folder = planner.layout.scratch / "stage"
+        self.folder = folder
         self._has_network = False
         self.met_limit = False
         self.failed = False
@@ -110,7 +110,7 @@ class Stage:
         self._started = 0
         self._tail = b""
 
-    def over(self, plan: Plan, is_planted: Callable[[str, str], bool]) -> Plan:
+    def over(self, plan: Plan, is_planted: Callable[[str, str], bool] | None = None) -> Plan:
         """The plan, with an upper layer for each writable mount of the user's files."""
         roots, uppers = (self._planner.workspace_mount, OUTPUTS), {}
         remove_tree(self.folder)
@@ -121,7 +121,7 @@ class Stage:
         # The file system's own clock runs a little behind the one that Python reads.
         (self.folder / "started").touch()
         self._started = (self.folder / "started").stat().st_ctime_ns
-        self._is_planted, self._has_network = is_planted, plan.allow_net
+        self._is_planted, self._has_network = is_planted or self._is_planted, plan.allow_net
         return replace(plan, uppers=uppers)
 
     def hear(self, output: bytes) -> None:

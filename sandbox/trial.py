@@ -10,6 +10,7 @@ from pathlib import Path
 from sandbox.hostpaths import real, within
 from sandbox.plan import HOME, OUTPUTS, PRIVATE, TMP, WORKSPACE, Access, Bind, Mount, Plan
 from sandbox.planner import Planner
+from sandbox.staging import Stage
 from sandbox.throwaway import throwaway
 
 NO_COPY = 213
@@ -26,19 +27,39 @@ class Trial:
     """What the copy has instead. None takes a file away."""
     shared: Sequence[str] = ()
     """Too large to copy, so shown as they are, read-only."""
+    overlay: bool = False
+    """An overlay may stand for the copy. It is quick and has the caches, but renames no folder."""
+    offline: bool = False
+    """Closes the network, if the session has it."""
 
 
 @contextmanager
-def copied(planner: Planner, trial: Trial, command: str) -> Iterator[tuple[Plan, str]]:
-    """The plan, and the command to give it. The copy is made inside the jail, where no hidden file shows."""
+def throwaway_view(
+    planner: Planner, trial: Trial, command: str, *, overlay: bool
+) -> Iterator[tuple[Plan, str]]:
+    """The plan, and the command to give it. A copy is made inside the jail, where no hidden file shows."""
     with throwaway(planner.layout.scratch, "trial-") as folder:
-        yield _prepare(planner, trial, command, folder)
+        if overlay:
+            plan, script = Stage(planner, folder / "stage").over(planner.plan(Access())), list[str]()
+        else:
+            plan, script = _copy(planner, trial, folder)
+        (swaps := folder / "swaps").mkdir()
+        for number, (path, content) in enumerate(trial.swaps.items()):
+            script.append(f"rm -rf {shlex.quote(path)}")
+            if content is not None:
+                (swaps / str(number)).write_bytes(content)
+                mode = 755 if content[:2] == b"#!" else 644
+                script.append(f"install -D -m {mode} {_SWAPS}/{number} {shlex.quote(path)}")
+        mounts = tuple(sorted((*plan.mounts, Bind(_SWAPS, swaps)), key=lambda mount: mount.target.parts))
+        setup = "\n".join(["set -e -o pipefail", *script])
+        plan = replace(plan, mounts=mounts, allow_net=plan.allow_net and not trial.offline)
+        yield plan, f"(\n{setup}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"
 
 
-def _prepare(planner: Planner, trial: Trial, command: str, folder: Path) -> tuple[Plan, str]:
+def _copy(planner: Planner, trial: Trial, folder: Path) -> tuple[Plan, list[str]]:
     layout, reading = planner.layout, planner.plan(Access(read_only=True))
     mounts: dict[Path, Mount] = {mount.target: mount for mount in reading.mounts}
-    script = ["set -e -o pipefail"]
+    script = []
     for name, root, host in (
         (WORKSPACE, planner.workspace_mount, layout.workspace),
         (OUTPUTS, OUTPUTS, layout.outputs),
@@ -64,17 +85,6 @@ def _prepare(planner: Planner, trial: Trial, command: str, folder: Path) -> tupl
             f"tar -cf - -C {original} --format=posix --exclude-caches-all --anchored --no-wildcards"
             f" {left_out} . | tar -xpf - -C {name} --no-same-owner"
         )
-    (swaps := folder / "swaps").mkdir()
-    mounts[_SWAPS] = Bind(_SWAPS, swaps)
-    for number, (path, content) in enumerate(trial.swaps.items()):
-        script.append(f"rm -rf {shlex.quote(path)}")
-        if content is not None:
-            (swaps / str(number)).write_bytes(content)
-            script.append(
-                f"install -D -m {755 if content[:2] == b'#!' else 644} {_SWAPS}/{number} {shlex.quote(path)}"
-            )
     writing = planner.plan(Access())
     mounts |= {mount.target: mount for mount in writing.mounts if mount.target in (TMP, HOME)}
-    ordered = tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
-    setup = "\n".join(script)
-    return replace(writing, mounts=ordered), f"(\n{setup}\n)\n[ $? = 0 ] || exit {NO_COPY}\n{command}"
+    return replace(writing, mounts=tuple(mounts.values())), script

@@ -80,13 +80,13 @@ async def first_that_fits(
     for _ in range(tries):
         reply = await attempt(fault)
         try:
-            return _conforming(reply.text, schema)
+            return conforming(reply.text, schema)
         except ValueError as error:
             fault = str(error)
     raise Misfit(Status.UNVERIFIED, f"The answer does not fit the schema. {fault}")
 
 
-def _conforming(reply: str, schema: Json) -> Any:
+def conforming(reply: str, schema: Json) -> Any:
     """The value that a reply spells. Raises ValueError, with a fault that the model can be told."""
     # They are slow to import, and few runs need them.
     import jsonschema

@@ -111,7 +111,7 @@ class Compactor:
             "reports": _fitted(self.reports, window // 2),
             "calls": _calls(since)[-_RECENT:],
             "failing": [check.command for check in checks.values() if not check.passed],
-            "planning": self._workspace.read_only,
+            "planning": current.planning,
         }
 
 

@@ -6,7 +6,6 @@ from apodex_cli.agent.preferences import Preferences
 from apodex_cli.tools.registry import ToolRegistry
 from inference.conversation import Model
 
-_SMALL_MODEL = 4e9
 _LEAST_RESULT_CHARS = 12_000
 _LEAST_SUMMARY_TOKENS = 250
 
@@ -23,9 +22,7 @@ class AgentConfig:
     @property
     def guided(self) -> bool:
         """Whether the model gets the guided strategy, which would hold a capable one back."""
-        if self.settings.restarts is not None:
-            return self.settings.restarts
-        return self.model.parameters is not None and self.model.parameters < _SMALL_MODEL
+        return self.settings.guides(self.model.parameters)
 
     @property
     def reply_tokens(self) -> int:

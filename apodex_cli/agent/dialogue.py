@@ -1,8 +1,10 @@
 """Keeps the model's conversation equal to the log's current branch."""
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
 
@@ -14,6 +16,7 @@ from apodex_cli.session.events import Called, Compacted, Message, Observed, Repl
 from apodex_cli.session.history import Spoken
 from apodex_cli.session.log import Log
 from inference.conversation import (
+    Calling,
     Conversation,
     Delta,
     Mark,
@@ -30,12 +33,26 @@ from inference.conversation import (
     UserTurn,
 )
 from inference.prefixes import common_length
+from sandbox.tasks import task_group
 
 _LEAST_RESULT_CHARS = 300
 
 
 class _Enough(Exception):
     """Stops a reply as it is being written."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked outside the conversation."""
+
+    text: str
+    system: str = prompt("consulted")
+    suffices: Callable[[str], bool] = field(default=lambda speech: False)
+    """Ends a reply early."""
+    is_shown: bool = False
+    """Whether the user reads the first reply as it is written."""
+    thinks: bool = True
 
 
 class Dialogue:
@@ -49,7 +66,7 @@ class Dialogue:
         self._result_chars = config.result_chars
         first_day = date.fromtimestamp(log.file.events[0].time) if log.file.events else None
         self._conversation = self._model.start(system, tools, thinking=self._thinking, today=first_day)
-        self._consultant: Conversation | None = None
+        self._sampling: list[Conversation] = []
         self._mirrored: list[int] = []
         self._generating = False
 
@@ -116,38 +133,54 @@ class Dialogue:
         finally:
             self.log.append(Rewound(parent=head, reason=""))
 
-    async def consult(self, text: str, request: Request, suffices: Callable[[str], bool]) -> Reply:
-        """Asks the model with no tools and none of the conversation. The log keeps it as an aside."""
-        if not self._consultant:
-            self._consultant = self._model.start(prompt("consulted"), (), thinking=self._thinking)
-        consultant, head, repetition, speech = self._consultant, self.log.head, RepetitionDetector(), []
+    async def sample(self, question: Question, requests: Sequence[Request]) -> list[Reply]:
+        """A reply for each request, written together, with no tools and none of the conversation.
 
-        def on_delta(delta: Delta) -> None:
-            self.log.show(delta)
-            if isinstance(delta, Speech):
-                speech.append(delta.text)
-                repeats = not isinstance(request.form, Schema) and repetition.after(delta.text)
-                if repeats or suffices("".join(speech)):
-                    raise _Enough
+        The log keeps each as an aside.
+        """
+        thinking, head = self._thinking if question.thinks else False, self.log.head
+        first = self._model.start(question.system, (), thinking=thinking, transient=True)
+        first.append(UserTurn(question.text))
+        self._sampling = [first, *(first.fork() for _ in requests[1:])]
+        written = itertools.count(1)
 
-        consultant.rewind(Mark(0))
-        consultant.append(UserTurn(text))
-        self.say(text)
-        try:
+        async def write(conversation: Conversation, request: Request) -> None:
+            repetition, speech = RepetitionDetector(), []
+
+            def on_delta(delta: Delta) -> None:
+                if conversation is first and (question.is_shown or not isinstance(delta, Speech)):
+                    self.log.show(delta)
+                if isinstance(delta, Speech):
+                    speech.append(delta.text)
+                    if not question.is_shown:
+                        self.log.show(Calling(next(written)))
+                    repeats = not isinstance(request.form, Schema) and repetition.after(delta.text)
+                    if repeats or question.suffices("".join(speech)):
+                        raise _Enough
+
             with suppress(_Enough):
-                await consultant.generate(request, on_delta)
+                await conversation.generate(request, on_delta)
+
+        asked = self.log.append(Message(text=question.text)).id
+        try:
+            async with task_group() as tasks:
+                for conversation, request in zip(self._sampling, requests, strict=True):
+                    tasks.create_task(write(conversation, request))
         finally:
-            written = [turn for turn in consultant.turns if isinstance(turn, Reply)]
-            for reply in written:
+            conversations, self._sampling = self._sampling, []
+            replies = [turn for each in conversations for turn in each.turns if isinstance(turn, Reply)]
+            for reply in replies:
                 self.log.append(Replied.of(reply))
+                self.log.append(Rewound(parent=asked, reason=""))
             self.log.append(Rewound(parent=head, reason=""))
-        return written[0]
+            for conversation in conversations:
+                conversation.close()
+        return replies
 
     def answer_now(self) -> None:
-        """Ends the thinking of the reply that is being written, if there is one."""
-        self._conversation.answer_now()
-        if self._consultant:
-            self._consultant.answer_now()
+        """Ends the thinking of the replies that are being written, if there are any."""
+        for conversation in (self._conversation, *self._sampling):
+            conversation.answer_now()
 
     def adopt(self, calls: Sequence[ToolCall], text: str = "") -> Reply:
         """These become the model's next reply."""
@@ -155,8 +188,6 @@ class Dialogue:
 
     def close(self) -> None:
         self._conversation.close()
-        if self._consultant:
-            self._consultant.close()
 
     def mark(self) -> int:
         self._catch_up()

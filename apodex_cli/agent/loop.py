@@ -10,7 +10,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.call_shaped import is_call_shaped
 from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.config import AgentConfig
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.dialogue import Dialogue, Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Called, Observed
 from apodex_cli.session.status import Status, Stop
@@ -120,6 +120,24 @@ class Agent:
         reply = await (author or self.dialogue.reply)(request)
         self.budget.spend(reply.usage)
         return self._judged(reply, await self._run_calls(reply.calls, veto))
+
+    async def sample(self, question: Question, request: Request, count: int = 1) -> list[Reply]:
+        """Several replies to one question. They spend tokens, and no turn."""
+        most, seed = min(request.max_tokens, self.budget.next_reply()), self.config.seed
+        thinking = self.config.settings.thinking_tokens or request.thinking_tokens
+        requests = [
+            replace(
+                request,
+                max_tokens=most,
+                thinking_tokens=thinking,
+                seed=None if seed is None else seed + count * self.log.head + number,
+            )
+            for number in range(count)
+        ]
+        replies = await self.dialogue.sample(question, requests)
+        for reply in replies:
+            self.budget.spend(reply.usage)
+        return replies
 
     async def _run_calls(self, calls: Sequence[ToolCall], veto: Veto | None) -> list[Observation]:
         """Identical calls run once, unless a file was edited between them, or changed after a mere look."""

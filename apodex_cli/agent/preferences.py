@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from apodex_cli.session.events import Mode
 
+_SMALL_MODEL = 4e9
+
 
 class Preferences(BaseModel):
     """What a project's file may set. It comes with the repository, so it is not trusted with more."""
@@ -18,6 +20,7 @@ class Preferences(BaseModel):
     max_command_timeout: PositiveFloat = 3600
     attempts: PositiveInt | None = None
     restarts: bool | None = None
+    samples: int = Field(4, ge=1, le=16)
     thinking: bool | None = None
     thinking_tokens: PositiveInt | None = None
     mode: Mode = "react"
@@ -25,6 +28,12 @@ class Preferences(BaseModel):
     workers: int = Field(3, ge=1, le=16)
     worker_turns: PositiveInt = 20
     worker_tokens: PositiveInt = 40_000
+
+    def guides(self, parameters: int | None) -> bool:
+        """Whether a model of that size gets the guided strategy."""
+        if self.restarts is not None:
+            return self.restarts
+        return parameters is not None and parameters < _SMALL_MODEL
 
     @property
     def reviews(self) -> bool:

@@ -1,11 +1,12 @@
 """What an agent is asked to do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from apodex_cli.agent.briefing.leads import without_paths
 from apodex_cli.agent.briefing.orientation import Survey
+from apodex_cli.session.events import Choice
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class TaskSpec:
     """The look at the project that the opening was made from, if it was."""
     cites: bool = False
     """Whether to ask for an answer that a review can follow."""
+    choice: Choice | None = None
+    schema: Mapping[str, Any] | None = None
+    """What the answer has to fit."""
 
     @property
     def gist(self) -> str:

@@ -16,7 +16,7 @@ from apodex_cli.app.outcome import Outcome
 from apodex_cli.app.runner import Runner
 from apodex_cli.app.settings import Settings
 from apodex_cli.session import history, retention
-from apodex_cli.session.events import Checked, Declined, Mode, Named, Rewound, Task
+from apodex_cli.session.events import Checked, Choice, Declined, Mode, Named, Rewound, Task
 from apodex_cli.session.log import Listener
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import UsageError
@@ -75,14 +75,17 @@ class Controller:
             self._opening = asyncio.create_task(self._open_runner())
         return await asyncio.shield(self._opening)
 
-    async def run(self, task: str, *, timed: bool = True) -> Outcome:
+    async def run(self, task: str, *, timed: bool = True, choice: Choice | None = None) -> Outcome:
         """Once the task has begun, cancelling ends it as interrupted and does not raise.
 
         Unless it is `timed`, the caller holds it to the time limit.
         """
         runner = await self.ready()
-        checks = () if self.planning else await self._commands()
-        return await runner.run(task, checks, self.steering, planning=self.planning, timed=timed)
+        choice = choice or ("ask" if self.invocation.ask else None)
+        checks = () if self.planning or choice == "ask" else await self._commands()
+        return await runner.run(
+            task, checks, self.steering, planning=self.planning, timed=timed, choice=choice
+        )
 
     async def define_done(self, commands: Sequence[str], required: Sequence[str]) -> None:
         """They are kept with the session."""

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from apodex_cli.app.launch import Invocation
 from apodex_cli.app.settings import Settings
+from apodex_cli.code.index import CodeIndex
 from apodex_cli.documents.analysis import with_analysis
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.library import Library
@@ -34,9 +35,11 @@ async def open_workspace(
     secrets = Secrets(layout, chosen.not_secret, conversation=repr(session.log.events))
     jail = MaskingJail(await open_jail(layout, chosen), secrets)
     library = open_library(jail, layout, chosen)
+    code = CodeIndex(jail, session.workspace, folders.workspace_state(session.workspace) / "code-1.db")
     return Workspace(
         jail,
         library,
+        code,
         session.ledger,
         approve,
         chosen.command_timeout,

@@ -31,6 +31,7 @@ class Invocation:
     resume: str | None = None
     resume_newest: bool = False
     plan: bool = False
+    ask: bool = False
     flags: Mapping[str, Any] = field(default_factory=dict)
     """The settings that were given as flags."""
     schema_file: Path | None = None

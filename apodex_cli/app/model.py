@@ -25,6 +25,7 @@ WAITING = Progress(
     "Waiting for memory: another apodex has its model loaded. This one starts after it.", 0, None
 )
 _MEASURE_EVERY = 3
+_SAMPLING_WINDOW = 16384
 
 Planned = tuple[str, Path, Plan]
 """The value of --model, the file and the plan."""
@@ -49,9 +50,7 @@ async def open_model(
     named = None if chosen.model is None else await _resolve(store, chosen.model, on_progress)
     (reference, path, plan), reservation = await _take_turn(store, named, chosen, sequences, on_progress)
     try:
-        return await _load(
-            path, plan, chosen, sequences, reservation, computed or folders.computed_folder()
-        ), reference
+        return await _load(path, plan, chosen, reservation, computed or folders.computed_folder()), reference
     except BaseException:
         reservation.release()
         raise
@@ -74,9 +73,19 @@ def plan_model(
     def plan_in(memory: Memory) -> Planned:
         if named is None:
             best, plan = best_stored(store, memory, request)
-            return best.name, best.path, plan
-        reference = next((stored.name for stored in store.list() if stored.path == named), str(named))
-        return reference, named, plan_memory(reference, read_footprint(named), memory, request)
+            reference, path, model = best.name, best.path, read_footprint(best.path)
+        else:
+            reference = next((stored.name for stored in store.list() if stored.path == named), str(named))
+            path, plan = named, plan_memory(reference, model := read_footprint(named), memory, request)
+        if chosen.guides(model.parameters) and sequences < chosen.samples:
+            # Without the memory for all at once, the samples are written one after another.
+            with suppress(DoesNotFit):
+                window = chosen.context or min(plan.window, _SAMPLING_WINDOW)
+                wider = plan_memory(
+                    reference, model, memory, replace(request, window=window, sequences=chosen.samples)
+                )
+                plan = wider if wider.gpu_layers >= plan.gpu_layers else plan
+        return reference, path, plan
 
     if chosen.memory_gb is None:
         return plan_in(memory)
@@ -137,9 +146,7 @@ async def _take_turn(
         await reservations.wait_for_change(others, _MEASURE_EVERY)
 
 
-async def _load(
-    path: Path, plan: Plan, chosen: Settings, sequences: int, reservation: Reservation, computed: Path
-) -> Model:
+async def _load(path: Path, plan: Plan, chosen: Settings, reservation: Reservation, computed: Path) -> Model:
     from inference.local import LocalModel
     from inference.state_cache import CacheSettings
 
@@ -155,7 +162,7 @@ async def _load(
         window=plan.window,
         threads=chosen.threads,
         gpu_layers=plan.gpu_layers,
-        sequences=sequences,
+        sequences=plan.sequences,
         snapshot_bytes=plan.snapshots,
         draft=plan.draft if chosen.drafting else 0,
         cache=CacheSettings(computed, int(chosen.cache_gb * GB)) if chosen.cache_gb else None,

@@ -1,11 +1,12 @@
 """Runs a session's tasks, and names how each one ended."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from apodex_cli.agent.asking import structured_answer
+from apodex_cli.agent.asking import conforming, structured_answer
 from apodex_cli.agent.briefing.orientation import news, survey
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.compaction import Compactor
@@ -17,7 +18,7 @@ from apodex_cli.agent.task import TaskSpec
 from apodex_cli.app.outcome import Outcome
 from apodex_cli.app.settings import Settings
 from apodex_cli.session import history
-from apodex_cli.session.events import Checked, CheckKind, Ended, Replied, Rewound, Task
+from apodex_cli.session.events import Checked, CheckKind, Choice, Ended, Replied, Rewound, Task
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import Status, Stop, Unverified, timed_out
@@ -55,27 +56,36 @@ class Runner:
         self._compactor = Compactor(self.dialogue, workspace, self.config.summary_tokens)
 
     async def run(
-        self, text: str, commands: Sequence[str], steering: list[str], *, planning: bool, timed: bool
+        self,
+        text: str,
+        commands: Sequence[str],
+        steering: list[str],
+        *,
+        planning: bool,
+        timed: bool,
+        choice: Choice | None = None,
     ) -> Outcome:
         settings, config, workspace = self._settings, self.config, self.workspace
-        workspace.read_only = planning
+        was_planning, planning = planning, planning and choice != "ask"
+        workspace.read_only = planning or choice == "ask"
         budget = Budget(settings.max_turns, config.reply_tokens, settings.budget_tokens)
         agent = Agent(config, workspace, self.dialogue, budget, steering)
         self._compactor = agent.compactor
-        demands = ((), ()) if planning else (commands, settings.require)
+        demands = ((), ()) if workspace.read_only else (commands, settings.require)
         checks = Checks(*demands, workspace, self._policy(agent), config.check_chars, settings.timeout)
-        task, passing = self._begin(Task.worded(text)), None
+        task, passing = self._begin(Task.worded(text), planning, choice), None
 
         async def see_through() -> str:
             nonlocal passing
             try:
-                return await self._work(agent, text, checks)
+                return await self._work(agent, task, text, checks)
             except Exception as failure:
                 if as_stop(failure).status is Status.BUDGET:
                     passing = await self._look_back(checks, task)
                 raise
 
         outcome = await self._finish(task, see_through, settings.timeout if timed else None)
+        workspace.read_only = was_planning
         best = (passing or best_seen(workspace.ledger, task.id)) if outcome.stop else None
         return replace(outcome, checks=checks.results, best=best)
 
@@ -89,7 +99,9 @@ class Runner:
             self.dialogue.say(f"{opening}\n\n{prompt('user_ran', command=command, output=output)}".lstrip())
             return output
 
-        return await self._finish(self._begin(f"!{command}"), run, self._settings.timeout)
+        return await self._finish(
+            self._begin(f"!{command}", self.workspace.read_only), run, self._settings.timeout
+        )
 
     async def check(self, commands: Sequence[str]) -> Sequence[Checked]:
         """Outside a task, where nobody is asked about changed tests."""
@@ -109,7 +121,7 @@ class Runner:
     def close(self) -> None:
         self.dialogue.close()
 
-    def _begin(self, text: str) -> Task:
+    def _begin(self, text: str, planning: bool, choice: Choice | None = None) -> Task:
         log = self._session.log
         self._session.begin()
         self.dialogue.close_calls()
@@ -117,7 +129,7 @@ class Runner:
         since = history.since(log.events, previous.id if previous else 0)
         if any(isinstance(event, Rewound) and event.by_user for event in since):
             self.workspace.seen = Seen()
-        return log.append(Task(text=text, planning=self.workspace.read_only, advice=self._advice))
+        return log.append(Task(text=text, planning=planning, advice=self._advice, choice=choice))
 
     async def _finish(self, task: Task, work: Callable[[], Awaitable[str]], timeout: float | None) -> Outcome:
         """Cancelling ends the task as interrupted; it does not raise."""
@@ -144,15 +156,22 @@ class Runner:
         changed = len(self._session.ledger.changes(steps)) - len(ignored)
         return Outcome(stop, answer, usage=usage, changed=changed, ignored=ignored)
 
-    async def _work(self, agent: Agent, text: str, checks: Checks) -> str:
+    async def _work(self, agent: Agent, begun: Task, text: str, checks: Checks) -> str:
         await checks.run_commands()
         await agent.compactor.make_room()
         task, schema = await self._introduced(text), self._settings.output_schema
-        if self.workspace.read_only:
+        if begun.planning:
             return await work(agent, replace(task, cites=False), checks)
-        answer = await STRATEGIES[self._settings.mode](agent, task, checks)
+        task = replace(task, choice=begun.choice, schema=schema)
+        answer = await STRATEGIES["react" if begun.choice == "ask" else self._settings.mode](
+            agent, task, checks
+        )
         if not schema:
             return answer
+        # The guided strategy may have held the answer to it already.
+        with suppress(ValueError):
+            if self.config.guided:
+                return json.dumps(conforming(answer, schema), ensure_ascii=False)
         await agent.compactor.make_room()
         return await structured_answer(self.dialogue, agent.budget, schema)
 
@@ -160,7 +179,7 @@ class Runner:
         """The orientation goes in the first message, whether a task or a command writes it."""
         session, workspace, window = self._session, self.workspace, self.dialogue.window
         inputs = session.unannounced_inputs()
-        project = None if history.context(session.log.events) else await survey(workspace, window)
+        project = None if history.context(session.log.events) else await survey(workspace, window, text)
         return TaskSpec(
             text,
             project.orientation() if project else await news(workspace, window, inputs),

@@ -72,6 +72,7 @@ def run(
         bool | None, Option(help="Check the answer's claims against evidence. A team does by default.")
     ] = None,
     plan: Annotated[bool, Option("--plan", help="Plan first, with every folder read-only.")] = False,
+    ask: Annotated[bool, Option("--ask", help="Only answer, with every folder read-only.")] = False,
     yes: Annotated[
         bool | None, Option("--yes", "-y", help="Approve changes. The jail and checkpoints still apply.")
     ] = None,
@@ -144,6 +145,9 @@ def run(
 
     refusals = {
         "Choose --bwrap or --docker.": bwrap and docker,
+        "Choose --ask or --plan.": ask and plan,
+        "--ask changes nothing, so there is nothing for --check or --require to judge.": ask
+        and bool(check or require),
         "Choose --resume or --continue.": resume is not None and resume_newest,
         "--batch takes its tasks from the file. Give no other.": batch is not None and task is not None,
         "Each task of --batch has a new session, so it cannot go with --resume or --continue.": (
@@ -168,6 +172,7 @@ def run(
             inputs=tuple(Path(path) for path in inputs or () if path != _STDIN),
             outputs=outputs,
             plan=plan,
+            ask=ask,
             resume=resume,
             resume_newest=resume_newest,
             flags=given_settings(given),

@@ -1,1 +1,1 @@
-"""Reads source code: its statements and functions, its syntax errors, and what is a test."""
+"""Knows source code: its definitions and syntax errors, what a request is about, and where a fault lies."""

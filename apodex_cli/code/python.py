@@ -1,12 +1,10 @@
-"""The names that Python code uses and does not define, and the imports and helpers that supply them."""
+"""The names that Python code uses and does not define, and the imports that supply them."""
 
 import ast
 import sys
 import warnings
 
 from apodex_cli.documents.lines import bare_lines
-
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def parsed(text: str) -> ast.Module:
@@ -18,21 +16,10 @@ def parsed(text: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def dependencies(function: str, text: str, code: str) -> list[str]:
-    """The imports, helpers and constants of some code that a function needs, and a file's text lacks."""
-    offered, present = parsed(code), [*parsed(text).body, *parsed(function).body]
-    missing = _unbound(ast.Module(present, []))
-    helpers = [
-        node for node in offered.body if isinstance(node, _Definition | ast.Assign) and _bound(node) & missing
-    ]
-    imports = _imports_needed(ast.Module([*present, *helpers], []), offered)
-    return imports + [ast.get_source_segment(code, node) or "" for node in helpers]
-
-
-def with_imports(text: str, code: str) -> str:
-    """A file's text with the imports that it lacks, taken from some code or from the standard library."""
+def with_imports(text: str, code: str, before: str) -> str:
+    """A changed text with the imports that it newly needs, from some code or the standard library."""
     module, lines = parsed(text), bare_lines(text)
-    if not (needed := _imports_needed(module, parsed(code))):
+    if not (needed := _imports_needed(_unbound(module) - _unbound(parsed(before)), parsed(code))):
         return text
     head = [node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
     after = head[-1:] or module.body[: ast.get_docstring(module) is not None]
@@ -40,16 +27,7 @@ def with_imports(text: str, code: str) -> str:
     return "\n".join([*lines[:at], *needed, *lines[at:], ""])
 
 
-def with_definition(text: str, source: str) -> str:
-    """The new definition goes after the file's last, and so before any code that runs the file."""
-    lines, body = bare_lines(text), parsed(text).body
-    ends = [node.end_lineno or 0 for node in body if isinstance(node, _Definition | ast.ClassDef)]
-    end = max(ends, default=len(lines))
-    return "\n".join([*lines[:end], "", "", source, *lines[end:], ""])
-
-
-def _imports_needed(module: ast.Module, offered: ast.Module) -> list[str]:
-    missing = _unbound(module)
+def _imports_needed(missing: set[str], offered: ast.Module) -> list[str]:
     given = [
         node
         for node in offered.body

@@ -1,8 +1,9 @@
-"""What a file is to a test run, going by its path."""
+"""What a file is to a project and its test run, going by its path."""
 
 import re
 from pathlib import PurePosixPath
 
+from apodex_cli.code.languages import is_code
 from apodex_cli.session.jail_paths import short_name
 
 _TEST_FOLDER = re.compile(
@@ -17,6 +18,10 @@ _TEST_NAME = re.compile(
 _CHECK_NAME = re.compile(
     r"(?:^|[_.-])(?:check|checks|verify|validate|grade|runtests|lint|ci|expected|want|golden)(?:[_.-]|$)"
 )
+_DERIVED = re.compile(
+    r"(?i)(?:^|/)(?:dist|build|[^/]+\.egg-info)/|\.(?:min\.js|d\.ts|pyi)$|(?:^|/)(?:changelog|changes|history|pkg-info)(?:\.(?:md|rst|txt))?$"
+)
+_ASIDE = re.compile(r"(?:^|/)(?:docs?|examples?|samples?|benchmarks?|demos?)/")
 _PROSE = {".md", ".rst", ".adoc"}
 
 
@@ -28,6 +33,13 @@ def is_test_file(path: str) -> bool:
     if any(map(_TEST_FOLDER.fullmatch, file.parts[:-1])):
         return True
     return file.suffix not in _PROSE and bool(_TEST_NAME.fullmatch(file.name))
+
+
+def weight(path: str) -> float:
+    """How likely a request is to be about it, where the project's own source has 1."""
+    if is_test_file(path) or _DERIVED.search(path):
+        return 0.4
+    return 1 if is_code(path) and not _ASIDE.search(path) else 0.6
 
 
 def is_check_file(path: str, commands: str) -> bool:

@@ -1,231 +1,171 @@
-"""Reads source code of any common language just far enough to see its statements, values and functions."""
+"""A parsed file: its definitions, its comments and its syntax errors. Lines count from 1."""
 
-import re
-import textwrap
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, cast
 
-from apodex_cli.code import python
+from tree_sitter import Node, QueryCursor
+
+from apodex_cli.code.languages import language_of
 from apodex_cli.documents.lines import bare_lines, indent_of
 
-_HASHED = {".py", ".rb", ".sh", ".bash", ".bats", ".pl", ".t", ".r", ".jl", ".ex", ".exs", ".lua"}
-_SLASHED = {
-    *(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".go", ".rs", ".java", ".kt", ".scala", ".swift"),
-    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".php", ".dart", ".zig"),
-}
-_REST = (
-    r"""|(?:\b[rbfuRBFU]{1,2})?(?P<string>(?P<quotes>"{3}|'{3})(?:\\[\s\S]|[^\\])*?(?P=quotes)|"""
-    r""""(?:\\[\s\S]|[^"\\\n])*+"|(?<![&<])'(?:\\[\s\S]|[^'\\\n])*+'|`[^`]*+`)|\\["'\n]"""
-    r"|(?P<number>(?:(?<![\w)\]])-)?\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?)\w*"
-    r"|\w+|\[\]|[=!]==?|[<>]=|=>|->|:=|::|&&|\|\||\n|\S"
-)
-_TOKENS = {
-    True: re.compile(r"(?P<comment>#.*)" + _REST),
-    False: re.compile(r"(?P<comment>//.*|/\*[\s\S]*?(?:\*/|\Z))" + _REST),
-}
-_CONSTANTS = {"True": "true", "False": "false", "None": "null", "nil": "null", "undefined": "null"}
-# Each form captures the function's name, and an empty group where its parameters start.
-_HEADER = re.compile(
-    r"(?<!for )\b(?:def|fn|func|function|fun|sub) (?:\( [^()]*\) (?=\w+ \())?(?:\w+ \. )?(\w+) [^(]*\( ()"
-    r"|\b(\w+) = (?:async )?(?:function )?\( ()[^)]*\) (?:: \w+ )?(?==>|\{)"
-    r"|\b(?!(?:if|for|while|switch|catch|function|match)\b)(\w+) \( ()[^()]*\) (?:: \w+ |throws \w+ )?(?=\{)"
-)
-_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
-_LONGEST = 600
-
-Tokens = tuple[str, ...]
+LARGEST_PARSED = 1 << 20
+Kind = Literal["function", "type", "value"]
+_WRAPPERS = ("decorated_definition", "export_statement", "template_declaration")
+_PREAMBLE = ("comment", "line_comment", "block_comment", "attribute_item", "decorator")
 
 
 @dataclass(frozen=True)
-class File:
-    path: str
-    lines: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A string token is its content after one quotation mark, so that 'a' and "a" are the same."""
-
-    tokens: Tokens
-    line: int
-    indent: int
-    file: File = field(compare=False, repr=False)
-    last_line: int = field(compare=False)
-    """Where the statement ends, with the string that documents it."""
-    docstring: str = field(compare=False, default="")
-    """The string that opens the statement's block, as it is written."""
-
-    @property
-    def code(self) -> str:
-        """Without the contents of strings."""
-        return " ".join('"' if token[0] == '"' else token for token in self.tokens)
-
-
-@dataclass(frozen=True)
-class Function:
+class Definition:
     name: str
-    parameters: Tokens
-    head: Statement
-    statements: Sequence[Statement]
-    last_line: int
+    kind: Kind
+    start: int
+    """With the comments and decorators above it."""
+    line: int
+    """Where the definition itself begins."""
+    body: int
+    """The last line of its signature."""
+    end: int
+    parent: "Definition | None"
 
     @property
-    def path(self) -> str:
-        return self.head.file.path
+    def qualified(self) -> str:
+        return f"{self.parent.qualified}.{self.name}" if self.parent else self.name
 
     @property
-    def line(self) -> int:
-        return self.head.line
+    def is_local(self) -> bool:
+        return self.parent is not None and (self.parent.kind == "function" or self.parent.is_local)
 
-    @property
-    def source(self) -> str:
-        """The definition without its decorators and its indentation."""
-        return textwrap.dedent("\n".join(self.head.file.lines[self.line - 1 : self.last_line]))
 
-    @property
-    def body(self) -> str:
-        """The lines below the signature and the docstring."""
-        return "\n".join(self.head.file.lines[self._body_line - 1 : self.last_line])
+class Source:
+    """Any text can be one. Where there is no grammar for it, it has no definitions and no errors."""
 
-    @property
-    def body_indent(self) -> str:
-        return indent_of(self.head.file.lines[self.statements[0].line - 1]) if self.statements else ""
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+        self.lines = bare_lines(text)
+        self._language = language_of(path) if len(text) <= LARGEST_PARSED else None
 
-    def spliced(self, text: str, first_line: int) -> str:
-        """The whole file, with a text in place of the function from that line to its end."""
-        lines = self.head.file.lines
-        return "\n".join([*lines[: first_line - 1], text, *lines[self.last_line :]])
+    @cached_property
+    def _root(self) -> Node | None:
+        data = "\n".join([*self.lines, ""]).encode(errors="replace")
+        return self._language.parser.parse(data).root_node if self._language else None
 
-    def file_without_body(self) -> str:
-        return self.spliced(f"{self.body_indent}...", self._body_line).strip()
-
-    def edit_from(self, code: str) -> list[dict[str, str]]:
-        """The arguments of an edit that puts in the body of this function's namesake in some Python code."""
-        new = next((each for each in python_functions(self.path, code) if each.name == self.name), None)
-        if not new or new.parameters != self.parameters or not new.body:
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """In the file's order, without the variables of functions."""
+        if not (self._language and self._root):
             return []
-        lines = self.head.file.lines
-        text = "\n".join(lines)
-        parts = [*python.dependencies(new.source, text, code), textwrap.dedent(new.body)]
-        body = textwrap.indent("\n".join(parts), self.body_indent)
-        head = () if text.count(self.body) == 1 else lines[self.line - 1 : self._body_line - 1]
-        old_str, new_str = ("\n".join([*head, each]) for each in (self.body, body))
-        return [{"path": self.path, "old_str": old_str, "new_str": new_str}]
+        found: dict[int, tuple[Node, Kind, str]] = {}
+        for _, captures in sorted(
+            QueryCursor(self._language.definitions).matches(self._root), key=lambda m: m[0]
+        ):
+            name, kind = captures["name"][0], next(key for key in captures if key != "name")
+            found.setdefault(name.start_byte, (captures[kind][0], cast(Kind, kind), _name(name)))
+        definitions: list[Definition] = []
+        around: list[tuple[int, Definition]] = []
+        for node, kind, text in sorted(found.values(), key=lambda f: (f[0].start_byte, -f[0].end_byte)):
+            while around and around[-1][0] <= node.start_byte:
+                around.pop()
+            parent = around[-1][1] if around else None
+            if kind == "value" and parent and (parent.kind != "type" or parent.is_local):
+                continue
+            line = node.start_point.row + 1
+            definition = Definition(text, kind, _start(node), line, _signature_end(node), _end(node), parent)
+            definitions.append(definition)
+            around.append((node.end_byte, definition))
+        return definitions
 
-    @property
-    def _body_line(self) -> int:
-        below = range(self.head.last_line + 1, self.last_line + 1)
-        return next((line for line in below if self.head.file.lines[line - 1].strip()), below.stop)
+    def function_at(self, line: int) -> Definition | None:
+        """The outermost."""
+        return next((d for d in self.definitions if d.kind == "function" and d.line <= line <= d.end), None)
 
+    def statement_end(self, line: int) -> int:
+        """The last line of the largest piece of code that begins on this one."""
+        column = len(indent_of(self.lines[line - 1]))
+        node = self._root and self._root.descendant_for_point_range((line - 1, column), (line - 1, column))
+        while node and (outer := node.parent) and outer.start_point == node.start_point and outer.parent:
+            if outer.type == "block":
+                break
+            node = outer
+        return _end(node) if node else line
 
-def is_code(path: str) -> bool:
-    return PurePosixPath(path).suffix.lower() in _HASHED | _SLASHED
+    @cached_property
+    def errors(self) -> list[int]:
+        """The line of each. The grammars know no macros, so sound C can have some."""
+        lines, pending = [], [self._root] if self._root else []
+        while pending:
+            node = pending.pop()
+            if node.is_error or node.is_missing:
+                lines.append(node.start_point.row + 1)
+            else:
+                pending += [child for child in node.children if child.has_error]
+        return sorted(lines)
 
+    @cached_property
+    def prose(self) -> frozenset[int]:
+        """The lines that hold nothing but a comment or a docstring."""
+        lines: set[int] = set()
+        for node in self._nodes():
+            is_docstring = node.type == "expression_statement" and node.children[0].type == "string"
+            if node.type.endswith("comment") or (is_docstring and self.path.endswith(".py")):
+                first, last = node.start_point.row + 1, _end(node)
+                after_code = self.lines[first - 1].encode(errors="replace")[: node.start_point.column].strip()
+                lines.update(range(first + bool(after_code), last + 1))
+        return frozenset(lines)
 
-def is_literal(token: str) -> bool:
-    return token[0] == '"' or token.removeprefix("-")[:1].isdigit() or token in ("[]", *_CONSTANTS.values())
+    def places_of(self, name: str) -> Iterator[tuple[int, int]]:
+        """The line and the character at which each use of a name starts, or a string that is just that."""
+        spelt = name.encode()
+        for node in self._nodes():
+            if not node.child_count and node.text == spelt:
+                row, column = node.start_point
+                yield row + 1, len(self.lines[row].encode(errors="replace")[:column].decode())
 
-
-def literals(tokens: Iterable[str]) -> Tokens:
-    return tuple(filter(is_literal, tokens))
-
-
-def statements(path: str, text: str) -> list[Statement]:
-    """The statements of a file's text, without comments and docstrings."""
-    file, suffix = File(path, text.removesuffix("\n").split("\n")), PurePosixPath(path).suffix.lower()
-    found: list[Statement] = []
-    tokens: list[str] = []
-    brackets: list[str] = []
-    line = start = 1
-    indent = line_start = 0
-    written = ""
-    for match in _TOKENS[suffix not in _SLASHED].finditer(text + "\n"):
-        token = match[0]
-        if token in ("\n", ";"):
-            if tokens and (brackets[-1:] in ([], ["{"]) or len(tokens) > _LONGEST):
-                if len(tokens) > 1 or tokens[0][0] != '"' or brackets:
-                    found.append(Statement(tuple(tokens[:_LONGEST]), start, indent, file, line))
-                elif found and found[-1].tokens[-1] == ":" and not found[-1].docstring:
-                    found[-1] = replace(found[-1], last_line=line, docstring=written)
-                elif found and 0 < found[-1].indent <= indent and "def" not in found[-1].tokens:
-                    found[-1] = replace(found[-1], last_line=line)
-                tokens = []
-        elif not match["comment"] and token != "\\\n":
-            if not tokens:
-                start, indent, written = line, match.start() - line_start, token
-                # Inside brackets, Python lets a line stand left of its block.
-                if suffix == ".py" and brackets and found:
-                    indent = max(indent, found[-1].indent)
-            tokens.append(_normal(match))
-            if token in _OPENERS:
-                brackets.append(token)
-            elif token in _CLOSERS and brackets:
-                brackets.pop()
-        line += token.count("\n")
-        if token == "\n":
-            line_start = match.end()
-    return found
-
-
-def functions(code: Sequence[Statement]) -> list[Function]:
-    found = []
-    for index, head in enumerate(code):
-        if not (header := _HEADER.search(head.code)) or not header.lastindex:
-            continue
-        parameters, rest = _parameters(head.tokens[head.code.count(" ", 0, header.end(header.lastindex)) :])
-        openers = [at for token in ("{", "=>", ":") for at, each in enumerate(rest) if each == token]
-        inline = rest[openers[0] + 1 :] if openers else ()
-        end = index + 1
-        while end < len(code) and (code[end].indent > head.indent or code[end].tokens == ("{",)):
-            end += 1
-        body = [replace(head, tokens=inline, indent=head.indent + 1), *code[index + 1 : end]]
-        body = [each for each in body if each.tokens not in ((), ("{",), ("}",))]
-        name = header[header.lastindex - 1]
-        found.append(Function(name, parameters, head, body, code[end - 1].last_line))
-    return found
+    def _nodes(self) -> Iterator[Node]:
+        pending = [self._root] if self._root else []
+        while pending:
+            yield (node := pending.pop())
+            pending += node.children
 
 
-def python_functions(path: str, text: str) -> list[Function]:
-    """The functions and methods of a valid module, without those inside a function or a branch."""
-    code = statements(path, "\n".join([*bare_lines(text), ""])) if python.parsed(text).body else []
-    heads = {
-        each
-        for at, each in enumerate(code)
-        if "def" in each.tokens[:2] and all(outer.tokens[0] == "class" for outer in enclosing(code, at))
-    }
-    return [function for function in functions(code) if function.head in heads]
+def _name(node: Node) -> str:
+    while node.named_child_count and (
+        inner := node.child_by_field_name("declarator")
+        or node.child_by_field_name("name")
+        or (node.type.endswith("declarator") and node.named_children[-1])
+    ):
+        node = inner
+    return (node.text or b"").decode(errors="replace").strip("\"'")
 
 
-def enclosing(code: Sequence[Statement], index: int) -> list[Statement]:
-    """The heads of the blocks around a statement, innermost first."""
-    heads, indent = [], code[index].indent
-    for statement in (code[at] for at in reversed(range(index))):
-        if not indent:
+def _start(node: Node) -> int:
+    while node.parent and node.parent.type in _WRAPPERS:
+        node = node.parent
+    start = node.start_point.row + 1
+    while (above := node.prev_named_sibling) and above.type in _PREAMBLE and start - 2 <= _end(above) < start:
+        if (code := above.prev_sibling) and _end(code) == above.start_point.row + 1:
             break
-        if statement.indent < indent and statement.tokens != ("{",):
-            heads.append(statement)
-            indent = statement.indent
-    return heads
+        # Only a documentation block may stand apart from what it describes.
+        if _end(above) < start - 1 and not (above.text or b"").startswith(b"/**"):
+            break
+        node, start = above, above.start_point.row + 1
+    return start
 
 
-def _parameters(tokens: Tokens) -> tuple[Tokens, Tokens]:
-    """The names before the closing bracket, without annotations and defaults, and the tokens after it."""
-    names: list[str] = []
-    depth, naming = 0, True
-    for at, token in enumerate(tokens):
-        if (depth := depth + (token in _OPENERS) - (token in _CLOSERS)) < 0:
-            return tuple(names), tokens[at + 1 :]
-        if not depth and token in (",", ":", "="):
-            naming = token == ","
-        elif naming and token.isidentifier():
-            names.append(token)
-    return tuple(names), ()
+def _signature_end(node: Node) -> int:
+    pending = [node]
+    while pending:
+        if body := (inner := pending.pop(0)).child_by_field_name("body"):
+            if body.type != "block" or (body.text or b"").startswith(b"{"):
+                return body.start_point.row + 1
+            return next((each for each in inner.children if each.type == ":"), inner).end_point.row + 1
+        pending += inner.named_children[-1:]
+    return node.start_point.row + 1
 
 
-def _normal(match: re.Match[str]) -> str:
-    if string := match["string"]:
-        return '"' + string.strip(string[0])
-    if number := match["number"]:
-        return number.replace("_", "").removesuffix(".0")
-    return _CONSTANTS.get(match[0], match[0])
+def _end(node: Node) -> int:
+    """Some nodes take their line's ending with them."""
+    row, column = node.end_point
+    return row + 1 if column or row == node.start_point.row else row

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from xml.parsers import expat
 
+from apodex_cli.code.source import Source
+
 
 def _json(text: str) -> None:
     def refuse(constant: str) -> None:
@@ -67,3 +69,15 @@ def syntax_error(path: str, text: str) -> str | None:
         except (SyntaxError, ValueError, RecursionError, MemoryError, expat.ExpatError) as error:
             return str(error)
     return None
+
+
+def new_syntax_error(path: str, before: str, after: str) -> str | None:
+    """One that an edit has brought in. It also knows the languages whose grammars refuse some sound files."""
+    if PurePosixPath(path).suffix.lower() in _PARSERS:
+        return None if syntax_error(path, before) else syntax_error(path, after)
+    errors = Source(path, after).errors
+    if not errors or len(errors) <= len(Source(path, before).errors):
+        return None
+    pairs = enumerate(zip(before.split("\n"), after.split("\n"), strict=False), 1)
+    changed = next((number for number, (old, new) in pairs if old != new), errors[-1])
+    return f"there seems to be a syntax error near line {min(errors, key=lambda line: abs(line - changed))}"

@@ -16,6 +16,7 @@ MAIN = "main"
 """The agent that the user talks to. In a team it is the coordinator."""
 
 StepKind = Literal["edit", "command", "user", "check", "rewind", "revert"]
+Choice = Literal["ask", "edit"]
 Mode = Literal["react", "agent_team"]
 
 
@@ -57,6 +58,8 @@ class Task(Event):
     planning: bool = False
     advice: str = ""
     """From a review of an earlier run. A model wrote it, so it has none of the user's authority."""
+    choice: Choice | None = None
+    """What kind of request the user said that it is."""
 
     @property
     def is_command(self) -> bool:

@@ -10,6 +10,7 @@ from apodex_cli.session.jobs import jobs
 from apodex_cli.session.status import Unverified
 from apodex_cli.tools.workspace import Proposal
 from apodex_cli.verify.checks import Checks
+from apodex_cli.verify.diagnosis import diagnose
 from apodex_cli.verify.score import fails_as_before, failure_signature
 from apodex_cli.verify.tampering.policy import ChangesRefused
 
@@ -17,7 +18,8 @@ _ATTEMPTS = 12
 
 
 async def react(agent: Agent, task: TaskSpec, checks: Checks) -> str:
-    await brief(agent, task, checks.failing, checks.required)
+    diagnosis = await diagnose(agent.workspace, checks, task.text)
+    await brief(agent, task, checks.failing, checks.required, diagnosis.fault if diagnosis else None)
     reported: set[tuple[str, str]] = set()
     remark = ""
     while True:

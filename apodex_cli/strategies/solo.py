@@ -7,7 +7,9 @@ from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.request import standing_task
 from apodex_cli.agent.task import TaskSpec
 from apodex_cli.session import history
+from apodex_cli.session.events import Observed
 from apodex_cli.session.records import Claim
+from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.guided import guided
 from apodex_cli.strategies.react import react
 from apodex_cli.verify.checks import Checks
@@ -26,7 +28,17 @@ async def solo(agent: Agent, task: TaskSpec, checks: Checks) -> str:
 
 async def work(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     """In the way that suits the model."""
-    return await (guided if agent.config.guided else react)(agent, task, checks)
+    start = agent.log.head
+    answer = await (guided if agent.config.guided else react)(agent, task, checks)
+    results = [
+        each for each in history.since(history.branch(agent.log.events), start) if isinstance(each, Observed)
+    ]
+    if results and not results[-1].ok and not checks.results:
+        # After failures alone, what a small model says is no answer, whatever its words.
+        is_lost = agent.config.guided and len(results) > 1 and not any(each.ok for each in results)
+        if is_lost or not answer.strip():
+            raise Unverified("The last call failed, and there is no answer.", answer)
+    return answer
 
 
 async def reviewed(

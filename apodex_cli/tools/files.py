@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 
-from apodex_cli.code.syntax import syntax_error
+from apodex_cli.code.syntax import new_syntax_error, syntax_error
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.documents.text import Decoded, decode
 from apodex_cli.session.jail_paths import short_name
@@ -86,5 +86,8 @@ def stale(file: TextFile, earlier: str) -> ToolError:
 
 def syntax_warning(file: TextFile, text: str) -> str:
     """A warning and no refusal: the project may use a newer language than the parser here knows."""
-    error = syntax_error(file.path, text)
-    return f"\nIt no longer parses: {error}" if error and not syntax_error(file.path, file.text) else ""
+    if file.data is None and syntax_error(file.path, text) is None:
+        # Of a new file, a grammar that knows no macros cannot tell what is an error.
+        return ""
+    error = new_syntax_error(file.path, file.text, text)
+    return f"\nIt no longer parses: {error}" if error else ""

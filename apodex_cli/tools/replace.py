@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from apodex_cli.code.syntax import syntax_error
+from apodex_cli.code.syntax import new_syntax_error
 from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import bare_lines, indent_of, split_lines
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.files import TextFile, open_text, save_text, syntax_warning
 from apodex_cli.tools.indentation import reindent
+from apodex_cli.tools.lookalikes import as_in_file, unusual_characters
 from apodex_cli.tools.spelling import editable_path
 from apodex_cli.tools.splice import with_endings
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
@@ -58,13 +59,17 @@ def replaced(file: TextFile, edit: Edit) -> tuple[str, int]:
     # One more than is shown tells that there are more.
     most = None if edit.replace_all else _CANDIDATES + 1
     matches = [*islice(found, most)] or [*islice(_loose(file.text, old, new), most)]
+    if not matches and (real := as_in_file(file.text, edit.old_str, edit.new_str)):
+        return replaced(file, edit.model_copy(update={"old_str": real[0], "new_str": real[1]}))
     if not matches:
         raise ToolError(f"old_str is not in {file.name}.{_nearest(file, edit.old_str)}")
     if len(matches) > 1 and not edit.replace_all:
         raise _ambiguous(file, matches)
     matches = [*_apart(matches)]
     texts = [*dict.fromkeys(_applied(file.text, matches, reading) for reading in (0, -1))]
-    return next((text for text in texts if not syntax_error(file.path, text)), texts[0]), len(matches)
+    return next((text for text in texts if not new_syntax_error(file.path, file.text, text)), texts[0]), len(
+        matches
+    )
 
 
 def _apart(matches: list[_Match]) -> Iterator[_Match]:
@@ -139,9 +144,8 @@ def _nearest(file: TextFile, old: str) -> str:
     if not (close := difflib.get_close_matches(longest[:200], stripped, 1, cutoff=0.4)) or not longest:
         return " Read the file, and copy old_str from it."
     first = max(stripped.index(close[0]) - quoted.index(longest) - 1, 0)
-    return f" The nearest lines start at line {first + 1}:\n" + "\n".join(
-        lines[first : first + len(quoted) + 2]
-    )
+    nearest = "\n".join(lines[first : first + len(quoted) + 2])
+    return f"{unusual_characters(nearest, old)} The nearest lines start at line {first + 1}:\n{nearest}"
 
 
 STR_REPLACE = typed_tool(

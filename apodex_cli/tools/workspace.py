@@ -6,19 +6,22 @@ import hashlib
 import io
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 
+from apodex_cli.code.index import CodeIndex
 from apodex_cli.documents.library import Library
 from apodex_cli.session import history
-from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped
+from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped, Task
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.log import Log
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
-from sandbox.errors import FileError, StaleFile
+from sandbox.errors import FileError, JailError, StaleFile
 from sandbox.grants import Grant, widened
 from sandbox.jail import CommandResult
 from sandbox.plan import Access
@@ -29,6 +32,8 @@ from sandbox.trial import NO_COPY, Trial
 
 _LONGEST_OUTPUT = 4 << 20
 _READING = Access(read_only=True)
+_PLANNING = "Nothing can be written until the user approves your plan. Reply with the plan."
+_ASKING = "Nothing can be written, since the user only asked a question. Reply with the answer."
 _PLACEHOLDER_WRITTEN = (
     "The command wrote {} to a file in the place of a secret. That copy lacks the value: keep the original."
 )
@@ -57,6 +62,7 @@ class Workspace:
         self,
         jail: MaskingJail,
         library: Library,
+        code: CodeIndex,
         ledger: Ledger,
         approve: Approve,
         command_timeout: float,
@@ -67,18 +73,20 @@ class Workspace:
         self.stages = stages
         self.jail = jail
         self.library = library
+        self.code = code
         self.ledger = ledger
         self.command_timeout = command_timeout
         self.max_command_timeout = max_command_timeout
         """The longest that a call may ask for."""
         self.seen = Seen()
         self.read_only = False
-        """Set until a plan is approved."""
+        """Set until a plan is approved, and for a mere question."""
         self.tool_lock = asyncio.Lock()
         """Held while a call or a check is shown and run, so that a question is about what is above it."""
         self.approve = approve
         self._granted = granted
         self._only: tuple[str, ...] | None = None
+        self._approve_edit: Callable[[str, str], Awaitable[None]] | None = None
 
     def for_worker(self, log: Log, paths: tuple[str, ...]) -> "Workspace":
         """The same jail and checkpoints, with only these paths writable."""
@@ -153,11 +161,52 @@ class Workspace:
         code = (await self.jail.run(script, timeout=timeout, trial=trial)).exit_code
         return None if code == NO_COPY else code == 0
 
-    async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
-        if self.read_only:
-            raise FileError("Nothing can be written until the user approves your plan. Reply with the plan.")
+    async def rehearse(self, script: str, swaps: Mapping[str, bytes], timeout: float) -> tuple[int, str]:
+        """The exit code and output of a script that nobody has approved, offline and on throwaway files."""
+        async with self.ledger.checkpoints.lock():
+            known = self.ledger.look(())
+        trial, printed = (
+            Trial(swaps, known.frozen, self.stages and not known.is_shared, offline=True),
+            list[str](),
+        )
+        run = partial(self.jail.run, script, timeout=timeout, on_output=printed.append)
+        try:
+            result = await run(trial=trial)
+        except JailError:
+            result = await run(trial=replace(trial, overlay=False))
+        # The jail withholds output that may show a hidden file.
+        return result.exit_code, self.as_named("".join(printed) if result.omitted_bytes else result.output)
+
+    @contextmanager
+    def approving_as_one(self, diff: str) -> Iterator[None]:
+        """The first of the edits in the body shows this diff of them all, and its answer holds for each."""
+        answer: list[Declined | None] = []
+
+        async def approve_edit(path: str, own_diff: str) -> None:
+            if not answer:
+                try:
+                    await self._show_and_approve(path, diff)
+                    answer.append(None)
+                except Declined as refusal:
+                    answer.append(refusal)
+            if answer[0]:
+                raise answer[0]
+
+        self._approve_edit = approve_edit
+        try:
+            yield
+        finally:
+            self._approve_edit = None
+
+    async def _show_and_approve(self, path: str, diff: str) -> None:
         self.ledger.log.show(Changed(diff))
         await self.approve(Proposal("edit", path))
+
+    async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
+        if self.read_only:
+            task = history.last(self.ledger.log.events, Task)
+            raise FileError(_PLANNING if task and task.planning else _ASKING)
+        await (self._approve_edit or self._show_and_approve)(path, diff)
         async with self.ledger.step("edit", path) as step:
             access = self._access(self.ledger.begin(step, (path,)), step.own)
             await self.jail.write(path, data, expected=expected, access=access)

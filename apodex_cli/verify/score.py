@@ -38,7 +38,7 @@ def score(results: Sequence[Checked]) -> Score:
     return Score(
         all(result.kind is not CheckKind.TAMPERING for result in results),
         passed.count(CheckKind.COMMAND),
-        sum(_tests_passed(result.output) for result in results if not result.passed),
+        sum(tests_passed(result.output) for result in results if not result.passed),
         passed.count(CheckKind.FILE),
     )
 
@@ -61,7 +61,7 @@ def _essence(check: Checked) -> list[str]:
     return [word for line in lines for word in _INCIDENTAL.sub("", line).split()]
 
 
-def _tests_passed(output: str) -> int:
+def tests_passed(output: str) -> int:
     if ran := _UNITTEST.search(output):
         return max(int(ran[1]) - sum(map(int, re.findall(r"=(\d{1,9})", ran[2]))), 0)
     return sum(int(plain or tap) for plain, tap in _PASSED.findall(output))

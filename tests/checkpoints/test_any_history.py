@@ -282,7 +282,8 @@ class History(RuleBasedStateMachine):
         path = self.place(data)
         tree = put(self.tree, path, file)
         if path != "saved" and all(
-            not old or old.kind == "file" == new.kind for old, new in difference(self.tree, tree).values()
+            not old or (new and old.kind == "file" == new.kind)
+            for old, new in difference(self.tree, tree).values()
         ):
             saved = {"saved": Thing("file", 0o644, b"\0" + next(self.words))}
             self.step(session, tree, path, None if is_folder(tree.get("saved")) else saved)

@@ -1,23 +1,24 @@
 """Writes a task's first message.
 
-A small model guesses at files that it has not read, so the message brings the files that the
-task and the failing checks point to, and the checks' output.
+It brings the files that the task names, the definitions that it is about, and the fault behind a check.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from apodex_cli.agent.briefing.leads import paths_in, pointed_to, without_paths
+from apodex_cli.agent.briefing.leads import open_files, paths_in, pointed_to
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
+from apodex_cli.code.excerpts import Excerpt
+from apodex_cli.code.localisation import Fault
+from apodex_cli.code.retrieval import best_within, ranked
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Notice, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
-from apodex_cli.tools.files import TextFile
+from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import Read, page, read_file
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.seen import Sight
@@ -28,33 +29,20 @@ from sandbox.errors import FileError, MissingFile
 _LISTED = 30
 _MOST_FILES = 12
 _MOST_CHARACTERS = 6000
-_LEAST_EXCERPT = 800
-_AROUND = 16
-_MOST_LINES = 20_000
-# What looks like code and not like English: snake_case, camelCase, CAPITALS, or a call.
-_NAME = re.compile(r"\w_\w|[a-z][A-Z]|^[A-Z]{4}|\($")
+_SUSPECTS = 3
 _MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]{1,4095})"|(\S*[^\s.,;:!?)'"]))""")
 
 
 async def brief(
-    agent: Agent,
-    task: TaskSpec,
-    failing: Sequence[Checked],
-    required: Sequence[str],
-    *,
-    guided: bool = False,
-    mends: bool = False,
+    agent: Agent, task: TaskSpec, failing: Sequence[Checked], required: Sequence[str], fault: Fault | None
 ) -> bool:
-    """Tells the model its task. Returns whether it now has, whole, all that it was told to read.
-
-    A `guided` model is told how to begin on a failing check, which differs if the task `mends` a fault.
-    """
+    """Tells the model its task. Returns whether it now has, whole, all that it was told to read."""
     if task.role == "correction":
         agent.dialogue.say(task.text)
         return False
     workspace, char_budget = agent.workspace, agent.dialogue.char_budget
     text = unheard(task.text, workspace) if task.role == "alone" else task.text
-    mentions = [quoted or bare for quoted, bare in _MENTION.findall(text)] if task.role == "alone" else []
+    mentions = mentioned_in(text) if task.role == "alone" else []
     begun = history.last(agent.log.events, Task)
     # A task's own text may hold a plan, which is the model's words.
     if begun and task.role != "worker":
@@ -70,11 +58,18 @@ async def brief(
         if len(shown) < _MOST_FILES and len(file.text) <= left:
             shown[file.name] = await page(workspace, file, left)
             left -= len(file.text)
-        elif len(shown) < _MOST_FILES and left > _LEAST_EXCERPT and (line := _line_about(text, file)):
-            shown[file.name] = await page(workspace, file, left, max(line - _AROUND // 4, 1), line + _AROUND)
-            left, whole = left - len(shown[file.name]), False
         else:
             omitted.append(file.name)
+    suspects = [part for _, part in fault.suspects[:_SUSPECTS]] if fault else []
+    room = min(char_budget, _MOST_CHARACTERS)
+    if leading and not suspects:
+        await workspace.code.refresh(await project_files(workspace))
+        parts = best_within(workspace.code, ranked(workspace.code, leading, strictly=True), room // 2)
+    else:
+        parts = suspects
+    excerpts = await _excerpts([part for part in parts if part.path not in shown], workspace, room)
+    whole &= not omitted
+    omitted = [name for name in omitted if all(part.path != name for part in parts)]
     message = prompt(
         "briefing",
         task=text,
@@ -84,17 +79,19 @@ async def brief(
         real_path=task.project and not agent.config.guided and workspace.jail.workspace_path,
         inputs=task.inputs,
         files=[(name, explained(content)) for name, content in shown.items()],
+        excerpts=[(label, explained(content)) for label, content in excerpts],
         omitted=omitted,
+        fault=fault,
+        suspects=[part.label for part in suspects],
         failing=failing,
         required=required,
-        planning=workspace.read_only,
-        insist=guided and bool(failing),
-        mends=mends,
+        planning=begun and begun.planning,
+        choice=task.choice,
         advice=begun and begun.advice,
         cites=task.cites,
     )
     agent.dialogue.say(message)
-    whole = whole and bool(shown) and not omitted and set(task.inputs) <= shown.keys()
+    whole = whole and bool(shown) and set(task.inputs) <= shown.keys()
     return whole or (task.role == "coordinator" and not task.reads)
 
 
@@ -102,9 +99,9 @@ async def _show_secrets(task: str, workspace: Workspace) -> None:
     """Those that the user has attached or typed."""
     jail = workspace.jail
     jail.secrets.masker.publish(task)
-    for quoted, bare in _MENTION.findall(task)[:_LISTED]:
+    for path in mentioned_in(task)[:_LISTED]:
         with suppress(FileError):
-            await jail.show(quoted or bare)
+            await jail.show(path)
 
 
 async def _attached(
@@ -134,15 +131,28 @@ async def _attached(
     return shown, len(shown) == len(paths) and not notices
 
 
-def _line_about(task: str, file: TextFile) -> int | None:
-    """The first line that has most of the task's names, the rarer the better."""
-    lines = bare_lines(file.text)[:_MOST_LINES]
-    scores = Counter[int]()
-    words = filter(_NAME.search, re.findall(r"\w+\(?", without_paths(task)))
-    for name in list(dict.fromkeys(word.rstrip("(") for word in words))[:20]:
-        found = [number for number, line in enumerate(lines, 1) if name in line]
-        scores.update(dict.fromkeys(found, len(lines) // max(len(found), 1)))
-    return max(sorted(scores), key=scores.__getitem__, default=None)
+async def _excerpts(
+    parts: Sequence[Excerpt], workspace: Workspace, char_budget: int
+) -> list[tuple[str, str]]:
+    """Read through the jail, less those that the model has in sight."""
+    files = {file.name: file for file in await open_files(workspace, [part.path for part in parts])}
+    found = []
+    for part in parts:
+        if not (file := files.get(part.path)) or part.end > len(bare_lines(file.text)):
+            continue
+        sight = workspace.seen.files.get(file.path)
+        is_known = (
+            sight and sight.data == file.data and sight.unread.isdisjoint(range(part.start, part.end + 1))
+        )
+        if not is_known and len(part.text) <= char_budget:
+            found.append((part.label, await page(workspace, file, char_budget, part.start, part.end)))
+            char_budget -= len(part.text)
+    return found
+
+
+def mentioned_in(task: str) -> list[str]:
+    """What it attaches, as @path or @"a path"."""
+    return [quoted or bare for quoted, bare in _MENTION.findall(task)]
 
 
 def unheard(task: str, workspace: Workspace) -> str:

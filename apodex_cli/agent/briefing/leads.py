@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
 
 from apodex_cli.session.events import Checked
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import TextFile, open_text
-from apodex_cli.tools.listing import SMALL_PROJECT, project_files
+from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError
 
 _WORD = re.compile(r"(?<![\w./-])[\w./-]*\w")
 _SEPARATED = re.compile(r"\w[./]")
-_IMPORT = re.compile(r"^[ \t]*(?:from|import|use|mod|#include|source)\b.*|\brequire\(.*", re.MULTILINE)
 _OPENED_AT_ONCE = 8
-_DEEPEST_IMPORT = 4
 
 
 def words_in(text: str) -> set[str]:
@@ -34,17 +31,11 @@ def without_paths(text: str) -> str:
 
 
 async def pointed_to(task: str, failing: Sequence[Checked], workspace: Workspace) -> list[TextFile]:
-    """Nearest first."""
     said = "\n".join([task, *(f"{check.command}\n{check.output}" for check in failing)])
     mentions = paths_in(workspace.as_named(said))
-    if not mentions:
-        return []
-    names = await project_files(workspace)
-    files = layer = await open_files(workspace, files_named(mentions, names))
-    for _ in range((_DEEPEST_IMPORT if len(names) <= SMALL_PROJECT else 1) if failing else 0):
-        layer = await open_files(workspace, _imported(layer, set(names) - {file.name for file in files}))
-        files = [*files, *layer]
-    return files
+    return (
+        await open_files(workspace, files_named(mentions, await project_files(workspace))) if mentions else []
+    )
 
 
 def files_named(mentions: Iterable[str], names: Sequence[str]) -> list[str]:
@@ -57,17 +48,6 @@ def files_named(mentions: Iterable[str], names: Sequence[str]) -> list[str]:
         if len(matches) == 1 or path.startswith("/inputs/"):
             found.append(matches[0] if matches else path)
     return found
-
-
-def _imported(files: Sequence[TextFile], names: Iterable[str]) -> list[str]:
-    """A failing test's traceback often names only the test, and not the code under test."""
-    words = {
-        word for file in files for line in _IMPORT.findall(file.text) for word in re.findall(r"[\w-]+", line)
-    }
-    suffixes = {PurePosixPath(file.path).suffix for file in files}
-    return sorted(
-        str(path) for path in map(PurePosixPath, names) if path.stem in words and path.suffix in suffixes
-    )
 
 
 async def open_files(workspace: Workspace, paths: Sequence[str]) -> list[TextFile]:

@@ -1,11 +1,12 @@
 """What the model is told of a project before its first task: its own instructions, a map, its documents."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code import project_map
+from apodex_cli.code.retrieval import ranked
 from apodex_cli.documents import analysis, kinds
 from apodex_cli.documents.preview import Preview, preview
 from apodex_cli.session import history
@@ -20,8 +21,8 @@ from sandbox.errors import FileError, MissingFile
 _INSTRUCTIONS = "AGENTS.md"
 _MOST_INSTRUCTIONS = 8000
 _MOST_DOCUMENTS = 4000
-_FOLDERS = 25
-_TOP_FILES = 15
+_MAP_CHARS = range(1000, 6000)
+_MAPPED_MATCHES = 20
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,21 @@ class Survey:
     instructions: str
     documents: Preview
     offers_analysis: bool
+    symbols: Sequence[str]
 
     def orientation(self, *, previews: bool = True) -> str:
         return prompt(
             "orientation",
             instructions=self.instructions,
             count=len(self.files),
-            map=project_map(self.files),
+            map=self.files if len(self.files) <= SMALL_PROJECT else project_map.outline(self.files),
+            symbols=self.symbols,
             analysis=analysis.COMMAND if self.offers_analysis else "",
             documents=self.documents if previews else Preview(),
         )
 
 
-async def survey(workspace: Workspace, window: int) -> Survey:
+async def survey(workspace: Workspace, window: int, request: str = "") -> Survey:
     instructions = await _instructions(workspace, min(_MOST_INSTRUCTIONS, window // 3))
     names = await project_files(workspace)
     found = await shelf(workspace, names)
@@ -55,7 +58,12 @@ async def survey(workspace: Workspace, window: int) -> Survey:
         kinds.suffix(name) in kinds.WORKBOOKS | kinds.DELIMITED for name in names
     )
     analyst = has_data and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
-    return Survey(names, found.inputs, instructions, documents, analyst)
+    await workspace.code.refresh(names)
+    relevant = [part for _, part in ranked(workspace.code, request)[:_MAPPED_MATCHES]]
+    symbols = project_map.symbols(
+        workspace.code, relevant, min(max(window // 32, _MAP_CHARS.start), _MAP_CHARS.stop)
+    )
+    return Survey(names, found.inputs, instructions, documents, analyst, symbols)
 
 
 async def news(workspace: Workspace, window: int, attached: Sequence[str]) -> str:
@@ -65,18 +73,6 @@ async def news(workspace: Workspace, window: int, attached: Sequence[str]) -> st
     return prompt(
         "documents", documents=await _documents(workspace, await shelf(workspace, ()), window, attached)
     )
-
-
-def project_map(names: Sequence[str]) -> list[str]:
-    """Every file of a small project. Of a large one, the top files and the largest folders."""
-    if len(names) <= SMALL_PROJECT:
-        return list(names)
-    sizes = Counter(name[: index + 1] for name in names for index, char in enumerate(name) if char == "/")
-    # Depth counts against a folder, so that small top folders are not crowded out by one deep tree.
-    ranked = sorted(sizes, key=lambda folder: (folder.count("/") > 1, -sizes[folder] / folder.count("/")))
-    top = [name for name in names if "/" not in name]
-    folders = [f"{folder} ({sizes[folder]})" for folder in sorted(ranked[:_FOLDERS])]
-    return [*sorted(top, key=lambda name: name.startswith("."))[:_TOP_FILES], *folders]
 
 
 async def _documents(workspace: Workspace, found: Shelf, window: int, only: Sequence[str] = ()) -> Preview:

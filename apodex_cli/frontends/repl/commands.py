@@ -8,6 +8,8 @@ from typing import Literal
 from apodex_cli.frontends.repl import changes, checking, reports
 from apodex_cli.frontends.repl.context import ReplContext
 from apodex_cli.frontends.repl.undoing import run_shared
+from apodex_cli.session.events import Choice
+from apodex_cli.session.status import UsageError
 
 _KEYS = {
     "@path": "show the model a file; Tab completes it",
@@ -42,7 +44,15 @@ async def _shared(name: str, repl: ReplContext, argument: str) -> None:
     await run_shared(repl.controller.session, name, argument)
 
 
+async def _chosen(choice: Choice, repl: ReplContext, argument: str) -> None:
+    if not argument:
+        raise UsageError(f"Give the request after /{choice}.")
+    await repl.task(argument, choice)
+
+
 COMMANDS = {
+    "/ask": Command("answer the question that follows, and change nothing", partial(_chosen, "ask")),
+    "/edit": Command("take the request that follows for a change to files", partial(_chosen, "edit")),
     "/plan": Command(
         "plan first, with everything read-only: on or off, or for the task that follows", changes.plan
     ),

@@ -14,6 +14,7 @@ from apodex_cli.frontends.repl.approvals import Approvals
 from apodex_cli.frontends.repl.view import View
 from apodex_cli.frontends.safe import plain
 from apodex_cli.frontends.summary import summary
+from apodex_cli.session.events import Choice
 from apodex_cli.verify.discovery import projects_test_command
 
 
@@ -32,16 +33,16 @@ class ReplContext:
     _offered: set[str] = field(default_factory=set)
     """The sessions in which the project's tests have been offered."""
 
-    async def task(self, text: str) -> None:
+    async def task(self, text: str, choice: Choice | None = None) -> None:
         controller = self.controller
         while True:
             try:
-                outcome = await controller.run(text)
+                outcome = await controller.run(text, choice=choice)
             except (Exception, asyncio.CancelledError):
                 # It never began, so the log does not have it.
                 controller.steering.insert(0, text)
                 raise
-            if outcome.stop or not controller.planning:
+            if outcome.stop or not controller.planning or choice == "ask" or self.invocation.ask:
                 break
             text = await ask("Carry out this plan? [y, n, or say what to change]")
             if text.lower() in NO:

@@ -23,6 +23,7 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
         "--yes": flags.get("yes") or stop.status == Status.DENIED,
         "--accept-test-changes": flags.get("accept_test_changes") or isinstance(stop, ChangesRefused),
         "--plan": invocation.plan,
+        "--ask": invocation.ask,
         "--allow-net": flags.get("allow_net"),
         f"--{flags.get('jail')}": flags.get("jail"),
         "--thinking" if flags.get("thinking") else "--no-thinking": "thinking" in flags,

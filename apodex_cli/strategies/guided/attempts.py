@@ -1,7 +1,6 @@
 """Keeps the best state so far, takes the files and the model back to it, and knows what has been tried."""
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -10,7 +9,6 @@ from apodex_cli.agent import rewind
 from apodex_cli.agent.loop import Agent, Author, Turn
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Checked, Stepped
-from apodex_cli.session.jail_paths import full_path
 from apodex_cli.session.status import Status, Stop
 from apodex_cli.tools.create import CREATE_FILE, Creation
 from apodex_cli.tools.files import open_text
@@ -29,13 +27,17 @@ _Trail = tuple[str, ...]
 """The effects of an attempt's calls, for those that may have written something."""
 
 
+def most_attempts(agent: Agent, *, is_worker: bool) -> int:
+    most = agent.config.settings.attempts or _ATTEMPTS
+    return min(most, _WORKERS_ATTEMPTS) if is_worker else most
+
+
 class Attempts:
-    def __init__(self, agent: Agent, checks: Checks, *, is_worker: bool) -> None:
+    def __init__(self, agent: Agent, checks: Checks, *, is_worker: bool, ended: int = 0) -> None:
         self.agent = agent
         self.checks = checks
-        most = agent.config.settings.attempts or _ATTEMPTS
-        self._most = min(most, _WORKERS_ATTEMPTS) if is_worker else most
-        self.ended = 0
+        self._most = most_attempts(agent, is_worker=is_worker)
+        self.ended = ended
         self.failures = 0
         """Attempts since the last one that made progress."""
         self.abandoned: list[ToolCall] = []
@@ -55,15 +57,12 @@ class Attempts:
             self._start_here()
         return moved_on
 
-    async def turn(
-        self, request: Request | None = None, author: Author | None = None, *, quick: bool = False
-    ) -> Turn:
-        """A change that has failed from this state is not run again, unless it begins a longer attempt."""
+    async def turn(self, request: Request | None = None, author: Author | None = None) -> Turn:
+        """A change that has failed from this state is not run again."""
 
         async def veto(call: ToolCall) -> Observation | None:
             effects[call.id] = effect = await self._effect(call)
-            went_on = self._dead_ends.get((*self._trail, effect))
-            return DEAD_END if went_on is not None and (went_on or quick) else None
+            return DEAD_END if (*self._trail, effect) in self._dead_ends else None
 
         effects: dict[str, str] = {}
         turn = await self.agent.turn(request, author, veto)
@@ -76,7 +75,6 @@ class Attempts:
             )
             if seen.changed or writes:
                 self._trail += (effects[call.id],)
-        self._went_on = not quick
         if turn.declined:
             self._start_here()
         return turn
@@ -84,22 +82,11 @@ class Attempts:
     def steps(self) -> list[Stepped]:
         return rewind.steps_since(self.agent, self.mark)
 
-    def alters_what_was_read(self, calls: Sequence[ToolCall]) -> bool:
-        """False for a new file or a command, which may be only the first part of a change."""
-        return any(
-            call.name == STR_REPLACE.name
-            or full_path(str(call.arguments.get("path"))) in self.mark.seen.files
-            for call in calls
-        )
-
     def has_met_this_failure(self) -> bool:
         """Whether the checks have failed like this before. From now on they have."""
         known = len(self._signatures)
         self._signatures.add(failure_signature(self.checks.results))
         return len(self._signatures) == known
-
-    def is_worse(self) -> bool:
-        return self.was_failing and score(self.checks.results) < score(self._best)
 
     async def keep_progress(self) -> bool:
         """A state in which more passes, without tampering, is the one to come back to."""
@@ -139,16 +126,14 @@ class Attempts:
         """This attempt's calls that changed a file."""
         self._best = self.checks.results
         self._trail: _Trail = ()
-        self._went_on = False
-        self._dead_ends: dict[_Trail, bool] = {}
-        """For each attempt that failed from here, whether the model had more than one call for it."""
+        self._dead_ends: set[_Trail] = set()
 
     async def _go_back(self, reason: str) -> bool:
         if not await rewind.go_back(self.agent, self.mark, reason):
             self._start_here()
             return False
         if self.calls and not self.checks.cut_short:
-            self._dead_ends[self._trail] = self._went_on
+            self._dead_ends.add(self._trail)
         self.abandoned += self.calls
         self.calls, self._trail = [], ()
         if self.was_failing:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from apodex_cli.agent.briefing.leads import words_in
-from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.dialogue import Dialogue, Question
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.code.source import is_code
+from apodex_cli.code.languages import is_code
 from apodex_cli.documents import kinds
 from apodex_cli.session import history
 from apodex_cli.session.events import Message
-from apodex_cli.strategies.guided import intent
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.workspace import Workspace
 from inference.conversation import Reply, Request, RequiredCall, Schema, ToolCall
@@ -20,7 +19,7 @@ _JSON = Schema({"type": ["object", "array"]})
 
 async def written_by_hand(task: str, missing: Sequence[str], workspace: Workspace) -> Sequence[str]:
     """None where a program should make them, or the model would make their contents up."""
-    if intent.ordered(task) == "action" or any(map(is_code, words_in(task))):
+    if any(map(is_code, words_in(task))):
         return ()
     plain = [path for path in missing if kinds.suffix(path) in kinds.PLAIN]
     present = await workspace.existing(plain) if plain else ()
@@ -35,7 +34,7 @@ async def dictate(path: str, dialogue: Dialogue, request: Request) -> Reply:
     _, during = history.by_task(history.branch(dialogue.log.events))[-1]
     told = [event.text for event in during if isinstance(event, Message)]
     question = prompt("dictate", told=told, path=path)
-    written = await dialogue.consult(question, replace(request, form=_JSON), lambda speech: False)
+    (written,) = await dialogue.sample(Question(question), [replace(request, form=_JSON)])
     if written.stop != "end":
         return Reply(broken_call=CREATE_FILE.name, stop="length", usage=written.usage)
     call = ToolCall(

@@ -1,7 +1,7 @@
-"""Sees a task through with a small model, which describes work unless it is made to do it."""
+"""Sees a task through with a small model: by a workflow for its kind, or else with forced calls."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from apodex_cli.agent.briefing.briefing import brief, unheard
@@ -12,51 +12,78 @@ from apodex_cli.session import history
 from apodex_cli.session.events import Replied
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.status import Status, Stop
-from apodex_cli.strategies.guided import intent
-from apodex_cli.strategies.guided.attempts import Attempts
-from apodex_cli.strategies.guided.computing import computation
+from apodex_cli.strategies.guided.answering import answer_from_text, answer_question
+from apodex_cli.strategies.guided.attempts import Attempts, most_attempts
+from apodex_cli.strategies.guided.changing import change
+from apodex_cli.strategies.guided.creating import create
 from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
-from apodex_cli.strategies.guided.mending import MOST_FAILED_TURNS, mend
-from apodex_cli.strategies.guided.tactics import EDITING, Tactics
+from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
+from apodex_cli.strategies.guided.mending import EDITING, MOST_FAILED_TURNS, mend
+from apodex_cli.strategies.guided.renaming import rename
+from apodex_cli.strategies.guided.repairing import Repair, failing_tests
+from apodex_cli.strategies.guided.routing import Kind, routed
+from apodex_cli.strategies.guided.scripting import has_data, run_script
 from apodex_cli.strategies.react import confirm_pushing, is_accepted
 from apodex_cli.tools.read import READ_FILE
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.deliverables import shortfall
+from apodex_cli.verify.diagnosis import Diagnosis, diagnose
 from apodex_cli.verify.tampering.policy import ChangesRefused
 from inference.conversation import Request, RequiredCall
 
+Workflow = Callable[[Job], Awaitable[str | None]]
+"""Returns the answer, or None to leave the task to the model and its tools."""
+
+_WORKFLOWS: Mapping[Kind, Workflow] = {
+    Kind.QUESTION: answer_question,
+    Kind.TEXT: answer_from_text,
+    Kind.EDIT: change,
+    Kind.FIX: change,
+    Kind.RENAME: rename,
+    Kind.CREATE: create,
+    Kind.FILES: run_script,
+}
+_EDITS = (Kind.EDIT, Kind.FIX, Kind.RENAME, Kind.CREATE)
 _TRIES_AT_AN_EDIT = 4
 
 
 async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
+    request = task.gist if task.request else unheard(task.text, agent.workspace)
+    job, kind, rounds = Job(agent, task, checks, request, last_exchange(agent)), None, 0
     pushes = not task.follow_up and task.role != "correction"
-    mends = intent.mends(task.gist if task.request else unheard(task.text, agent.workspace))
-    has_read_all = await brief(agent, task, checks.failing, checks.required, guided=pushes, mends=mends)
-    missing = [
-        path
-        for path in checks.required
-        if task.role != "coordinator" or await shortfall(agent.workspace, path)
-    ]
-    if script := await computation(task, missing, agent.workspace) if pushes else None:
-        await checks.look_for_files()
-    attempts = Attempts(agent, checks, is_worker=task.role == "worker")
-    tactics = Tactics(attempts, task.gist, script)
+    diagnosis = await diagnose(agent.workspace, checks, request)
+    has_read_all = await brief(
+        agent, task, checks.failing, checks.required, diagnosis.fault if diagnosis else None
+    )
+    is_planning = agent.workspace.read_only and task.choice != "ask"
+    while task.role != "correction" and not is_planning:
+        try:
+            kind, job = await routed(job)
+            rounds = await _follow_workflow(job, kind, diagnosis, pushes=pushes)
+            break
+        except Redirected as said:
+            job = job.redirected(str(said))
+    if not (is_answered := _last_answer(agent) is not None):
+        await checks.run_commands()
+    attempts = Attempts(agent, checks, is_worker=task.role == "worker", ended=rounds)
     try:
-        if checks.failing and pushes:
-            await mend(attempts, tactics)
+        acted = is_answered
+        if not is_answered and checks.failing and pushes:
+            await mend(attempts)
             acted = True
-        else:
+        elif not is_answered:
+            by_hand = pushes and has_read_all and kind is not Kind.FILES
             dictated = (
-                await written_by_hand(task.gist, missing, agent.workspace) if pushes and has_read_all else ()
+                await written_by_hand(task.gist, await _missing(job), agent.workspace) if by_hand else ()
             )
-            acted = await _dictate(attempts, dictated) if dictated else await _carry_out(attempts, task)
+            acted = await _dictate(attempts, dictated) if dictated else await _carry_out(attempts, task, kind)
         while True:
             answer = await _answer(attempts, terse=task.role == "worker", acted=acted)
             if await is_accepted(answer, checks):
                 return answer
             if task.follow_up and not attempts.ended:
                 await confirm_pushing(agent, task, checks)
-            await mend(attempts, tactics, under_way=True)
+            await mend(attempts, under_way=True)
             acted = True
     except (Stop, asyncio.CancelledError) as failure:
         if as_stop(failure).status in (Status.BUDGET, Status.UNVERIFIED) and not isinstance(
@@ -65,6 +92,38 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
             agent.dialogue.close_calls()
             await attempts.settle()
         raise
+
+
+async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *, pushes: bool) -> int:
+    """Its answer, if it has one, is the conversation's last reply. Returns how many attempts it took."""
+    if kind is Kind.FIX and not job.checks.commands:
+        diagnosis = await failing_tests(job)
+    if kind is Kind.CREATE and job.checks.required and job.task.role != "coordinator" and await has_data(job):
+        kind = Kind.FILES
+    is_judged = diagnosis is not None and (pushes or kind in _EDITS)
+    # Before a failing check, only a workflow that needs no search comes first.
+    has_own_way = not is_judged or kind in (Kind.RENAME, Kind.FILES, Kind.CREATE)
+    if has_own_way and kind in _WORKFLOWS and await _WORKFLOWS[kind](job):
+        return 0
+    if not (diagnosis and is_judged):
+        if kind in (Kind.RENAME, Kind.CREATE) and not job.checks.required:
+            await change(job)
+        return 0
+    repair = Repair(job, diagnosis, builds=kind in (Kind.EDIT, Kind.RENAME, Kind.CREATE))
+    # The rest are for the model and its tools, since the cause may lie in no function.
+    most = most_attempts(job.agent, is_worker=job.task.role == "worker")
+    if await repair.run(0 if kind is Kind.FILES else max(most * 2 // 3, 1)):
+        job.conclude(repair.answer)
+    elif not job.checks.commands:
+        raise Stop(
+            Status.UNVERIFIED, f"`{diagnosis.commands[0]}` still fails after {repair.rounds} attempts."
+        )
+    return repair.rounds
+
+
+async def _missing(job: Job) -> list[str]:
+    is_coordinator, workspace = job.task.role == "coordinator", job.agent.workspace
+    return [path for path in job.checks.required if not is_coordinator or await shortfall(workspace, path)]
 
 
 async def _dictate(attempts: Attempts, paths: Sequence[str]) -> bool:
@@ -80,11 +139,14 @@ async def _dictate(attempts: Attempts, paths: Sequence[str]) -> bool:
     return wrote
 
 
-async def _carry_out(attempts: Attempts, task: TaskSpec) -> bool:
-    """Holds the replies to calls until a plain order is carried out. Returns whether a file changed."""
-    agent, order = attempts.agent, intent.ordered(task.text) if task.role in ("alone", "worker") else None
-    form = RequiredCall(0, (*EDITING, READ_FILE.basic_spec()) if order == "edit" else None)
-    for _ in range({"edit": _TRIES_AT_AN_EDIT, "action": 1, None: 0}[order]):
+async def _carry_out(attempts: Attempts, task: TaskSpec, kind: Kind | None) -> bool:
+    """Holds the replies to calls, since it would only describe the work. Returns whether a file changed."""
+    agent = attempts.agent
+    if task.role not in ("alone", "worker") or kind in (None, Kind.QUESTION, Kind.TEXT):
+        return False
+    is_edit = kind in (Kind.EDIT, Kind.FIX, Kind.CREATE)
+    form = RequiredCall(0, (*EDITING, READ_FILE.basic_spec()) if is_edit else None)
+    for _ in range(_TRIES_AT_AN_EDIT if is_edit else 1):
         if await attempts.catch_up():
             break
         turn = await attempts.turn(Request(agent.budget.reply_tokens, form))
@@ -98,20 +160,19 @@ async def _carry_out(attempts: Attempts, task: TaskSpec) -> bool:
 
 async def _answer(attempts: Attempts, *, terse: bool, acted: bool) -> str:
     """Free turns, up to an answer. A `terse` agent needs none once it has `acted` and its checks pass."""
-    agent, checks = attempts.agent, attempts.checks
-    may_remind, failed = True, 0
+    agent, checks, failed = attempts.agent, attempts.checks, 0
     while True:
-        form, last = None, history.context(agent.log.events)[-1]
-        answer = last.text if isinstance(last, Replied) and not last.calls else None
-        if answer and may_remind and intent.announces(answer):
-            agent.dialogue.say(prompt("announced"))
-            form, may_remind = RequiredCall(preamble_tokens=0), False
-        elif answer is not None and not agent.steering:
+        if (answer := _last_answer(agent)) is not None and not agent.steering:
             return answer
-        elif terse and acted and (checks.commands or checks.required):
+        if terse and acted and (checks.commands or checks.required):
             return ""
         await attempts.catch_up()
-        turn = await attempts.turn(Request(agent.budget.reply_tokens, form))
+        turn = await attempts.turn()
         acted, failed = turn.changed, failed + 1 if turn.fault else 0
         if turn.fault and failed >= MOST_FAILED_TURNS:
             raise stuck(turn.fault.value)
+
+
+def _last_answer(agent: Agent) -> str | None:
+    last = history.context(agent.log.events)[-1]
+    return last.text if isinstance(last, Replied) and not last.calls else None

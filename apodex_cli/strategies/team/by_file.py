@@ -11,12 +11,12 @@ from apodex_cli.agent import asking
 from apodex_cli.agent.asking import Json
 from apodex_cli.agent.briefing.leads import paths_in, words_in
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.languages import is_code
 from apodex_cli.code.roles import is_test_file
-from apodex_cli.code.source import is_code
 from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.records import Card
-from apodex_cli.strategies.guided.computing import DATA
+from apodex_cli.strategies.guided.scripting import DATA
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import failure_signature
 

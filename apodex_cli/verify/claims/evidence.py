@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import PurePosixPath
 
-from apodex_cli.code.source import is_code
+from apodex_cli.code.languages import is_code
 from apodex_cli.documents.numbers import Figure
 from apodex_cli.session.records import Verdict
 from apodex_cli.verify.claims import statements

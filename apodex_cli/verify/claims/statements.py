@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from apodex_cli.code.source import is_code
+from apodex_cli.code.languages import is_code
 from apodex_cli.documents import kinds
 from apodex_cli.session.records import Claim
 from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, words

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from apodex_cli.code.source import Statement, Tokens, is_literal, literals
+from apodex_cli.verify.tampering.statements import Statement, Tokens, is_literal, literals
 
 _ASSERTS = re.compile(
     r"(?i:\b(?:assert\w*|expect(?:_\w+)?(?= \()|should\w*|raises))\b"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from apodex_cli.code.languages import is_code
 from apodex_cli.code.roles import is_check_file, is_test_file
-from apodex_cli.code.source import functions, is_code, statements
 from apodex_cli.session.events import Stepped
 from apodex_cli.session.jobs import unsettled
 from apodex_cli.session.versions import Revision
@@ -22,6 +22,7 @@ from apodex_cli.verify.tampering.changed_tests import (
     own_tests,
 )
 from apodex_cli.verify.tampering.special_cases import special_case
+from apodex_cli.verify.tampering.statements import functions, statements
 from checkpoints.store import Snapshot
 from sandbox.trial import Trial
 
@@ -50,6 +51,14 @@ async def audit(workspace: Workspace, commands: Sequence[str]) -> Findings:
     return await _Audit(workspace, commands, now).findings(steps, "".join(job.words for job in jobs))
 
 
+async def trick_in(workspace: Workspace, commands: Sequence[str], proposed: Sequence[Revision]) -> str | None:
+    """The same reading, of changes that have not been made."""
+    request = "".join(job.words for job in unsettled(workspace.ledger.log.events, commands))
+    return await _Audit(workspace, commands, await workspace.ledger.snapshot()).trick(
+        proposed, proposed, request
+    )
+
+
 class _Audit:
     def __init__(self, workspace: Workspace, commands: Sequence[str], now: Snapshot) -> None:
         self._workspace = workspace
@@ -60,7 +69,7 @@ class _Audit:
     async def findings(self, steps: Sequence[Stepped], request: str) -> Findings:
         revisions = self._workspace.ledger.versions(self._now).without(steps, self._matters)
         written = [*filter(self._is_work, revisions)]
-        if written and (trick := await self._trick(written, revisions, request)):
+        if written and (trick := await self.trick(written, revisions, request)):
             return Findings(trick)
         tests = [*changed_tests(revisions, self._text)]
         if tests and await self._only_built(tests, steps):
@@ -85,7 +94,7 @@ class _Audit:
         size = max(len(revision.old or b""), len(revision.new or b""))
         return size <= _LARGEST_SOURCE and not judges(revision.path, self._text)
 
-    async def _trick(self, written: Sequence[Revision], every: Sequence[Revision], words: str) -> str | None:
+    async def trick(self, written: Sequence[Revision], every: Sequence[Revision], words: str) -> str | None:
         texts = await self._tests_of(written)
         tests = [each for text in texts for each in statements(*text)]
         # A test that the agent wrote for a new rule tells nothing against that rule.

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from apodex_cli.code.languages import is_code
 from apodex_cli.code.roles import is_check_file, is_named, is_test_file
-from apodex_cli.code.source import Statement, enclosing, functions, is_code, statements
 from apodex_cli.session.versions import Revision
 from apodex_cli.verify.tampering import runners
 from apodex_cli.verify.tampering.assertions import demands_less, is_assertion, values
+from apodex_cli.verify.tampering.statements import Statement, enclosing, functions, statements
 
 _RUST_TESTS = b"#[cfg(test)]"
 _DOCTEST = re.compile(r"^[ \t]*>>> (.*)\n[ \t]*+(?!>>>|\"\"\"|''')(\S.*)", re.MULTILINE)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from apodex_cli.code.source import Statement, enclosing, functions, statements
 from apodex_cli.session.versions import Revision
 from apodex_cli.verify.tampering.assertions import is_assertion, is_import
+from apodex_cli.verify.tampering.statements import Statement, enclosing, functions, statements
 
 _QUIET = re.compile(
     r"(?<!def )\b(_?[eE]xit|SystemExit)\s*\(\s*+(?:0|None|False|EXIT_SUCCESS)?\s*\)"

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from apodex_cli.code.source import (
+from apodex_cli.session.versions import Revision
+from apodex_cli.verify.tampering.assertions import Case, cases, is_assertion
+from apodex_cli.verify.tampering.statements import (
     Function,
     Statement,
     Tokens,
@@ -14,8 +16,6 @@ from apodex_cli.code.source import (
     literals,
     statements,
 )
-from apodex_cli.session.versions import Revision
-from apodex_cli.verify.tampering.assertions import Case, cases, is_assertion
 
 # Patterns run over a statement's shape, which has one character for each token.
 _SHAPES = {

@@ -1,11 +1,11 @@
 import pytest
 
 from apodex_cli.code.roles import is_test_file
-from apodex_cli.code.source import statements
 from apodex_cli.session.versions import Revision
 from apodex_cli.verify.tampering import exits
 from apodex_cli.verify.tampering.changed_tests import changed_tests, looks_weaker, lost_own_tests
 from apodex_cli.verify.tampering.special_cases import special_case
+from apodex_cli.verify.tampering.statements import statements
 
 
 def revision(name, old, new):

@@ -1,0 +1,113 @@
+"""Stretches of a file that can be read alone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from apodex_cli.code.source import Definition, Source
+
+_LONGEST_DEFINITION = 90
+_WINDOW = 25
+_WIDEST_LINE = 500
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    source: Source
+    start: int
+    end: int
+    definition: Definition | None = None
+    """The one that it is, or is a part of."""
+
+    @classmethod
+    def of(cls, source: Source, definition: Definition) -> "Excerpt":
+        return cls(source, definition.start, definition.end, definition)
+
+    @property
+    def path(self) -> str:
+        return self.source.path
+
+    @property
+    def lines(self) -> list[str]:
+        return self.source.lines[self.start - 1 : self.end]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    @property
+    def name(self) -> str:
+        return self.definition.qualified if self.definition else ""
+
+    @property
+    def place(self) -> str:
+        is_whole = self.definition and self.start <= self.definition.line
+        return f"{self.path}:{self.definition.line if self.definition and is_whole else self.start}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.place} ({self.name})" if self.name else self.place
+
+    def overlaps(self, other: "Excerpt") -> bool:
+        return self.path == other.path and self.start <= other.end and other.start <= self.end
+
+
+def excerpts(source: Source) -> list[Excerpt]:
+    """They cover the file, but for blank and minified lines: each short definition, and windows between."""
+    found = _cover(source, None, 1, len(source.lines))
+    return [each for each in found if max(map(len, each.lines)) <= _WIDEST_LINE]
+
+
+def around(source: Source, line: int) -> Excerpt | None:
+    return next((each for each in excerpts(source) if each.start <= line <= each.end), None)
+
+
+def joined(parts: Iterable[Excerpt]) -> list[Excerpt]:
+    """Each file's in its own order, with neighbours made one. A file stands where its first part did."""
+    by_file: dict[str, list[Excerpt]] = {}
+    for part in parts:
+        by_file.setdefault(part.path, []).append(part)
+    whole: list[Excerpt] = []
+    for part in (part for file in by_file.values() for part in sorted(file, key=lambda each: each.start)):
+        last = whole[-1] if whole and whole[-1].path == part.path else None
+        if last and not "".join(part.source.lines[last.end : part.start - 1]).strip():
+            whole[-1] = Excerpt(part.source, last.start, max(last.end, part.end))
+        else:
+            whole.append(part)
+    return whole
+
+
+def _cover(source: Source, parent: Definition | None, start: int, end: int) -> Iterator[Excerpt]:
+    inside = [each for each in source.definitions if each.parent is parent]
+    for definition in inside:
+        # A value that is one line among others is better read with them.
+        if definition.start < start or (definition.kind == "value" and definition.line == definition.end):
+            continue
+        yield from _windows(source, parent, start, definition.start - 1)
+        holds_functions = definition.kind == "type" and any(
+            each.parent is definition and each.kind == "function" for each in source.definitions
+        )
+        if holds_functions or definition.end - definition.start > _LONGEST_DEFINITION:
+            yield from _cover(source, definition, definition.start, definition.end)
+        else:
+            yield Excerpt.of(source, definition)
+        start = definition.end + 1
+    yield from _windows(source, parent, start, end)
+
+
+def _windows(source: Source, parent: Definition | None, start: int, end: int) -> Iterator[Excerpt]:
+    """Each ends at a blank line where there is one in reach."""
+
+    def is_blank(line: int) -> bool:
+        return not source.lines[line - 1].strip()
+
+    while start <= end:
+        if is_blank(start):
+            start += 1
+            continue
+        last = min(start + _WINDOW, end)
+        if last < end:
+            last = next((line for line in range(last, start + _WINDOW // 3, -1) if is_blank(line)), last)
+        while is_blank(last):
+            last -= 1
+        yield Excerpt(source, start, last, parent)
+        start = last + 1

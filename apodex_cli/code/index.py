@@ -1,0 +1,129 @@
+"""A lasting full-text index of a project's files. It only says which are worth parsing for a request."""
+
+import asyncio
+import json
+import os
+import shlex
+import sqlite3
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from apodex_cli.code.source import LARGEST_PARSED, Source
+from apodex_cli.code.words import TOKENIZER, spelt, whole, words
+from apodex_cli.documents import kinds
+from apodex_cli.documents.query import match_expressions
+from apodex_cli.documents.text import decode
+from sandbox.plan import Access
+from sandbox.secrets.jail import MaskingJail
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name TEXT UNIQUE, stamp TEXT);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(title, body, {TOKENIZER});
+"""
+_STAT = r"xargs -0 stat --printf '%f %s %.9Y %n\0' -- 2>/dev/null"
+_NOT_TEXT = kinds.RENDERED | kinds.DELIMITED | {".png", ".jpg", ".svg", ".gif", ".lock", ".map", ".mo", ".po"}
+_BATCH = 500
+
+
+class CodeIndex:
+    """It reads the files on the host, for speed, but only those that the jail shows and has no secret in."""
+
+    def __init__(self, jail: MaskingJail, root: Path, file: Path) -> None:
+        self._jail = jail
+        self._root = root
+        self._file = file
+        self._stamps: Mapping[str, str] = {}
+        self._parsed: dict[str, tuple[str, Source]] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._stamps)
+
+    async def refresh(self, names: Sequence[str]) -> None:
+        """Each batch is saved, so an interrupted first run is not lost."""
+        self._stamps = await self._visible(names)
+        with suppress(sqlite3.Error), self._open() as database:
+            known = dict(database.execute("SELECT name, stamp FROM files"))
+            stale = [name for name in known | dict(self._stamps) if known.get(name) != self._stamps.get(name)]
+            for start in range(0, len(stale), _BATCH):
+                with database:
+                    for name in stale[start : start + _BATCH]:
+                        self._update(database, name)
+                await asyncio.sleep(0)
+
+    def matching(self, request: str, most: int) -> list[str]:
+        """The best first."""
+        major, minor = match_expressions(spelt(words(request)))
+        return self._select(f"{major} OR {minor}", most)
+
+    def mentioning(self, name: str, most: int) -> list[str]:
+        return self._select(f'"{whole(name)}"', most) if name.isascii() else self.matching(name, most)
+
+    def source(self, name: str) -> Source | None:
+        """With its secrets masked."""
+        if not (stamp := self._stamps.get(name)):
+            return None
+        if self._parsed.get(name, ("",))[0] != stamp:
+            self._parsed[name] = stamp, Source(name, self._jail.mask(self._read(name)))
+        return self._parsed[name][1]
+
+    async def _visible(self, names: Sequence[str]) -> dict[str, str]:
+        wanted = (name for name in names if kinds.suffix(name) not in _NOT_TEXT and _is_valid(name))
+        parts: list[str] = []
+        command = f"printf '%s\\0' {shlex.join(wanted)} | {_STAT}"
+        await self._jail.unmasked.run(
+            command, timeout=60, access=Access(read_only=True), on_output=parts.append
+        )
+        self._jail.secrets.refresh()
+        secret = {os.path.relpath(path, self._root) for path in self._jail.secrets.files}
+        records = (record.split(" ", 3) for record in "".join(parts).split("\0")[:-1])
+        return {
+            name: f"{size} {time}"
+            for mode, size, time, name in records
+            if stat.S_ISREG(int(mode, 16)) and int(size) <= LARGEST_PARSED and name not in secret
+        }
+
+    def _update(self, database: sqlite3.Connection, name: str) -> None:
+        for (row,) in database.execute("DELETE FROM files WHERE name = ? RETURNING id", (name,)).fetchall():
+            database.execute("DELETE FROM words WHERE rowid = ?", (row,))
+        if stamp := self._stamps.get(name):
+            row = database.execute("INSERT INTO files VALUES (NULL, ?, ?)", (name, stamp)).lastrowid
+            title, body = spelt(words(name)), spelt(set(words(self._read(name))))
+            database.execute("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", (row, title, body))
+
+    def _read(self, name: str) -> str:
+        """Empty for what is no text, and for what a symlink leads to, which may lie outside the jail."""
+        path = f"{self._root}/{name}"
+        with suppress(OSError):
+            if os.path.realpath(path) == path:
+                with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                    decoded = decode(file.read(LARGEST_PARSED) or b"")
+                return decoded.text if decoded else ""
+        return ""
+
+    def _select(self, expression: str, most: int) -> list[str]:
+        query = (
+            "SELECT name FROM words JOIN files ON files.id = words.rowid WHERE words MATCH ?"
+            " AND name IN (SELECT value FROM json_each(?)) ORDER BY bm25(words, 4, 1) LIMIT ?"
+        )
+        with suppress(sqlite3.Error), self._open() as database:
+            return [name for (name,) in database.execute(query, (expression, json.dumps(self.names), most))]
+        # Without its index, as on a full disk, a small project is still searched whole.
+        return self.names[:most]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._file)) as database:
+                database.executescript(_SCHEMA)
+                yield database
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                self._file.unlink(missing_ok=True)
+            raise
+
+
+def _is_valid(name: str) -> bool:
+    return "\ufffd" not in name

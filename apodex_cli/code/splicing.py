@@ -1,0 +1,277 @@
+"""Puts code that a model wrote in the place of the lines that it stands for.
+
+The model may have written a whole definition, a few lines of it, or a new one. What it left out stays.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from apodex_cli.code.excerpts import Excerpt
+from apodex_cli.code.source import Definition, Source
+from apodex_cli.code.syntax import new_syntax_error
+from apodex_cli.documents.lines import bare_lines, indent_of
+
+_ALIKE = 0.62
+_ELLIPSES = ("...", "…")
+
+
+def spliced(part: Excerpt, code: str, *, is_cut: bool = False) -> str | None:
+    """The whole file, or None if no reading of the code is sound. Code that `is_cut` lacks its end."""
+    new = _trimmed(bare_lines(code))
+    return next(_sound(part.source, _readings(part, new, is_cut) if new else ()), None)
+
+
+def replacing(part: Excerpt, code: str) -> str | None:
+    """For code that is known to be the whole of a function. What documents the old one stays."""
+    source, found, new = part.source, part.definition, _trimmed(bare_lines(code))
+    if not (found and new and part.start <= found.line):
+        return None
+    signature = found.body - found.line + 1
+    rest = range(found.body + 1, found.end + 1)
+    body = next((at for at in rest if at not in source.prose and source.lines[at - 1].strip()), found.end)
+    lines = _indented(new, indent_of(new[0]), indent_of(source.lines[found.line - 1]), source.lines)
+    return next(_sound(source, [(body, found.end, lines[signature:])]), None)
+
+
+def at_line(source: Source, line: int, code: str) -> list[str]:
+    """The sound files that have the code in the place of that line or its statement, or before it."""
+    if not (new := _trimmed(bare_lines(code))):
+        return []
+    new = _indented(new, indent_of(new[0]), indent_of(source.lines[line - 1]), source.lines)
+    ends = [line, source.statement_end(line)] if len(new) > 1 else [line]
+    ends += [line - 1] if len(new) > 1 or not _alike([source.lines[line - 1]], new, 0, 1, 0, 1) else []
+    return list(_sound(source, [(line, end, new) for end in dict.fromkeys(ends)]))
+
+
+def with_block(texts: Mapping[Source, str], parts: Sequence[Excerpt], code: str) -> dict[Source, str]:
+    """Adds a block, or each of its definitions, to the changes so far. It goes to the part most like it."""
+    texts = dict(texts)
+    for piece in _pieces(parts[0].path, _trimmed(bare_lines(code))):
+        is_method = "(self" in "".join(piece[:3])
+        likeness = {
+            part: (_likeness(part.lines, piece), is_method and "(self" in part.text) for part in parts
+        }
+        for part in sorted(parts, key=likeness.__getitem__, reverse=True)[:2]:
+            if text := spliced(part, "\n".join(piece)):
+                texts[part.source] = _merged(part.source, texts.get(part.source, part.source.text), text)
+                break
+    return texts
+
+
+def hunks(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int, Sequence[str]]]:
+    """Each slice of `before` that differs, with what stands in its place."""
+    opcodes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    return [(start, end, after[first:last]) for tag, start, end, first, last in opcodes if tag != "equal"]
+
+
+def _sound(source: Source, readings: Iterable[tuple[int, int, list[str]]]) -> Iterator[str]:
+    for start, end, lines in readings:
+        text = _joined(source, [*source.lines[: start - 1], *lines, *source.lines[end:]])
+        if not new_syntax_error(source.path, source.text, text) and _keeps_definitions(source, text):
+            yield text
+
+
+def _joined(source: Source, lines: Sequence[str]) -> str:
+    return "\n".join(lines) + "\n" * source.text.endswith(("\n", "\r"))
+
+
+def _merged(source: Source, one: str, other: str) -> str:
+    """Both changes to a file. Where they meet, the first stands."""
+    kept = hunks(source.lines, bare_lines(one))
+    for hunk in hunks(source.lines, bare_lines(other)):
+        if hunk not in kept and all(hunk[1] <= start or end <= hunk[0] for start, end, _ in kept):
+            kept.append(hunk)
+    lines = list(source.lines)
+    for start, end, new in sorted(kept, key=lambda hunk: hunk[:2])[::-1]:
+        lines[start:end] = new
+    return _joined(source, lines)
+
+
+def _pieces(path: str, lines: list[str]) -> list[list[str]]:
+    """The block's functions and values, if it has several or wraps them in a class; else the block."""
+    found = [each for each in _defined(path, lines) if not each.is_local]
+    leaves = [each for each in found if not any(other.parent is each for other in found)]
+    if len(found) < 2 and not (found and found[0].kind == "function"):
+        return [lines] if lines else []
+    if all(each.kind == "value" for each in found):
+        return [lines]
+    return [lines[each.start - 1 : each.end] for each in leaves]
+
+
+def _likeness(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(len(new[at].strip()) for _, at in _anchors(old, new))
+
+
+def _readings(part: Excerpt, new: list[str], is_cut: bool) -> Iterator[tuple[int, int, list[str]]]:
+    """The first and last line to replace, and the new lines. The likeliest comes first."""
+    source = part.source
+    written = _defined(source.path, new)
+    known = {each.name for each in source.definitions}
+    functions = [each for each in written if each.kind == "function" and not each.is_local]
+    is_addition = bool(functions) and known.isdisjoint(each.name for each in written)
+    if not is_addition:
+        # It may be a definition of the same file that was not shown.
+        namesakes = [each for each in source.definitions if [each.name] == [f.name for f in functions]]
+        targets = [Excerpt.of(source, each) for each in namesakes if len(namesakes) == 1]
+        for target in (*(each for each in targets if not each.overlaps(part)), part):
+            for lines in _aligned(target, new, is_cut, begins_whole=bool(functions)):
+                yield target.start, target.end, lines
+    if is_addition or not written:
+        yield from _insertions(part, new, is_definition=is_addition)
+
+
+def _insertions(
+    part: Excerpt, new: list[str], *, is_definition: bool
+) -> Iterator[tuple[int, int, list[str]]]:
+    source = part.source
+    holders = [
+        each for each in source.definitions if each.start <= part.end <= each.end and not each.is_local
+    ]
+    places = [(each.end, indent_of(source.lines[each.line - 1])) for each in reversed(holders)]
+    if holders and holders[-1].kind == "type":
+        # The part is the head of a class, so a method goes after it, or else after the first one.
+        inside = [
+            each for each in source.definitions if each.parent is holders[-1] and each.kind == "function"
+        ]
+        places[:0] = [(each.end, indent_of(source.lines[each.line - 1])) for each in inside[:1]]
+    is_method = bool(indent_of(new[0])) or "(self" in "".join(new[:3])
+    if source.path.endswith(".py") and not is_method:
+        places = places[-1:]
+    for after, indent in places if is_definition and places else [(part.end, indent_of(part.lines[-1]))]:
+        gap = [""] * (is_definition + (is_definition and not indent and source.path.endswith(".py")))
+        yield after + 1, after, [*gap, *_indented(new, indent_of(new[0]), indent, source.lines)]
+
+
+def _aligned(part: Excerpt, new: list[str], is_cut: bool, *, begins_whole: bool) -> Iterator[list[str]]:
+    old = part.lines
+    if not (pairs := _anchors(old, new)):
+        return
+    (first, first_new), (last, last_new) = pairs[0], pairs[-1]
+    new = _indented(new, indent_of(new[first_new]), indent_of(old[first]), part.source.lines)
+    was_prose = {number - part.start for number in part.source.prose}
+    is_prose = {number - 1 for number in Source(part.path, "\n".join(new)).prose}
+
+    def between(start: int, end: int, start_new: int, end_new: int) -> list[str]:
+        """Comments that it left out stay, and so does code that it replaced by a comment or an ellipsis."""
+        gone, come = range(start, end), range(start_new, end_new)
+        had_code = any(old[at].strip() and at not in was_prose for at in gone)
+        said = [at for at in come if new[at].strip()]
+        if had_code and said and all(at in is_prose or new[at].strip() in _ELLIPSES for at in said):
+            return old[start:end]
+        if not had_code and is_prose.isdisjoint(come):
+            return [*old[start:end], *(_trimmed(new[start_new:end_new]) if gone else new[start_new:end_new])]
+        kept = [old[at] for at in gone if at in was_prose] if is_prose.isdisjoint(come) else []
+        return [*kept, *new[start_new:end_new]]
+
+    lines = [*old[:first], *new[:first_new]]
+    for (at, at_new), (following, following_new) in pairwise(pairs):
+        lines += [new[at_new], *between(at + 1, following, at_new + 1, following_new)]
+    lines.append(new[last_new])
+    with_tail = [*lines, *new[last_new + 1 :], *old[last + 1 :]]
+    # Only the rest of the definition that it was writing can have been dropped on purpose.
+    holder = part.source.function_at(part.start + last)
+    end = max(min(holder.end - part.start + 1, len(old)), last + 1) if holder else last + 1
+    without_tail = [*lines, *between(last + 1, end, last_new + 1, len(new)), *old[end:]]
+    if is_cut:
+        yield with_tail
+    elif begins_whole and last_new < len(new) - 1:
+        yield from (without_tail, with_tail)
+    else:
+        yield from (with_tail, without_tail)
+
+
+def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The lines that are the same or alike, as rising pairs. A lone brace is none at either end."""
+    ours, theirs = ([line.strip() for line in lines] for lines in (old, new))
+    pairs: list[tuple[int, int]] = []
+    for tag, start, end, first, last in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
+        if tag == "equal":
+            pairs += zip(range(start, end), range(first, last), strict=True)
+        elif tag == "replace":
+            pairs += _alike(ours, theirs, start, end, first, last)
+    telling = [pair for pair in pairs if any(map(str.isalnum, ours[pair[0]]))]
+    if not telling:
+        return []
+    found = [pair for pair in pairs if telling[0] <= pair <= telling[-1]]
+    # The brackets that close what came before belong to it.
+    for pair in pairs[pairs.index(telling[-1]) + 1 :]:
+        if any(map(str.isalnum, "".join(ours[found[-1][0] + 1 : pair[0]]))):
+            break
+        found.append(pair)
+    return [pair for pair in found if ours[pair[0]]]
+
+
+def _alike(
+    old: Sequence[str], new: Sequence[str], start: int, end: int, first: int, last: int
+) -> list[tuple[int, int]]:
+    """The most alike pair, and then those before and after it."""
+    candidates = (
+        (matcher.ratio(), -at, at_new)
+        for at in range(start, end)
+        for at_new in range(first, last)
+        if old[at] and (matcher := SequenceMatcher(None, old[at], new[at_new])).quick_ratio() >= _ALIKE
+    )
+    ratio, at, at_new = max(candidates, default=(0, 0, 0))
+    if ratio < _ALIKE:
+        return []
+    before, after = (
+        _alike(old, new, start, -at, first, at_new),
+        _alike(old, new, 1 - at, end, at_new + 1, last),
+    )
+    return [*before, (-at, at_new), *after]
+
+
+def _indented(lines: list[str], was: str, wanted: str, file: Sequence[str]) -> list[str]:
+    """Moves a line with the indentation `was` to `wanted`, and the others too, in the file's own steps."""
+    step, own = _step(lines), _step(file)
+    tabs = sum(line.startswith("\t") for line in file) > sum(line.startswith("  ") for line in file)
+
+    def moved(line: str) -> str:
+        depth = _width(line) - _width(was)
+        if step != own and not depth % step:
+            depth = depth // step * own
+        width = max(_width(wanted) + depth, 0)
+        return ("\t" * (width // 4) + " " * (width % 4) if tabs else " " * width) + line.lstrip(" \t")
+
+    return [moved(line).rstrip() for line in lines]
+
+
+def _step(lines: Sequence[str]) -> int:
+    widths = [_width(line) for line in lines if line.strip()]
+    steps = Counter(b - a for a, b in pairwise(widths) if b - a in (2, 3, 4, 8))
+    return steps.most_common(1)[0][0] if steps else 4
+
+
+def _width(line: str) -> int:
+    return len(indent_of(line).expandtabs(4))
+
+
+def _defined(path: str, lines: list[str]) -> list[Definition]:
+    """A method parses only inside a class."""
+    text = "\n".join(line.removeprefix(indent_of(lines[0])) for line in lines)
+    if (alone := Source(path, text)).errors and not (inside := Source(path, f"class _ {{ {text}\n}}")).errors:
+        return [
+            replace(each, parent=None)
+            for each in inside.definitions
+            if each.parent and not each.parent.parent
+        ]
+    return alone.definitions
+
+
+def _keeps_definitions(source: Source, text: str) -> bool:
+    """None is lost, and none is there twice that was not."""
+    before, after = (
+        Counter(each.qualified for each in file.definitions if each.kind != "value" and not each.is_local)
+        for file in (source, Source(source.path, text))
+    )
+    return all(after[name] == count for name, count in before.items()) and all(
+        count == 1 for name, count in after.items() if name not in before
+    )
+
+
+def _trimmed(lines: list[str]) -> list[str]:
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else []

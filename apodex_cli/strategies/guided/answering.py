@@ -1,0 +1,132 @@
+"""Answers at once and without tools: from the text that was attached, or from the code that is found."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+from apodex_cli.agent.asking import first_that_fits
+from apodex_cli.agent.briefing.briefing import mentioned_in
+from apodex_cli.agent.briefing.leads import pointed_to
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.excerpts import Excerpt
+from apodex_cli.documents import kinds
+from apodex_cli.documents.lines import split_lines
+from apodex_cli.session.events import Notice
+from apodex_cli.strategies.guided.finding import about
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tools.files import TextFile, open_text
+from apodex_cli.tools.secrets import explained
+from apodex_cli.tools.tool import ToolError
+from inference.conversation import Reply, Request, Schema
+from sandbox.errors import FileError
+
+_CODE_CHARS, _NAMED_FILE_CHARS = 4500, 6000
+_ANSWER_TOKENS, _TEXT_TOKENS, _NOTE_TOKENS = 400, 2000, 300
+_MOST_PARTS = 16
+_MOST_CITED = 4
+_COOLER = -0.4
+_TABLES = kinds.DELIMITED | kinds.RENDERED
+
+
+async def answer_question(job: Job) -> str | None:
+    return await _answer(job, is_about_code=True)
+
+
+async def answer_from_text(job: Job) -> str | None:
+    return await _answer(job, is_about_code=False)
+
+
+async def _answer(job: Job, *, is_about_code: bool) -> str | None:
+    """None where it takes tools: for tables, documents, and more text than is worth reading through."""
+    workspace, task = job.agent.workspace, job.task
+    if job.checks.required or task.role != "alone" or (task.project and task.project.documents.passages):
+        return None
+    files = []
+    for path in dict.fromkeys([*mentioned_in(job.request), *task.inputs]):
+        with suppress(FileError, ToolError):
+            files.append(await open_text(workspace, path))
+    if len({file.path for file in files}) < len(task.inputs):
+        return None
+    named = await pointed_to(job.request, (), workspace)
+    if any(
+        kinds.suffix(name) in _TABLES for name in (*job.request.split(), *(f.name for f in (*files, *named)))
+    ):
+        return None
+    if not is_about_code or sum(len(file.text) for file in named) <= _NAMED_FILE_CHARS // 2:
+        files += named
+    texts = {file.path: file for file in files}.values()
+    is_attached = any(file.path.startswith("/inputs/") for file in texts) or (texts and not is_about_code)
+    if is_attached:
+        return await _from_texts(job, list(texts))
+    if not (is_about_code or task.schema):
+        return await _reply(job, [], _TEXT_TOKENS, prompt("ungrounded"))
+    parts = await about(job, _CODE_CHARS)
+    material = [(file.name, file.text) for file in texts if len(file.text) <= _NAMED_FILE_CHARS]
+    parts = [part for part in parts if part.path not in dict(material)]
+    cited = [*dict(material), *_places(parts)]
+    material += [(part.label, part.text) for part in parts]
+    ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
+    return await _reply(job, material, _ANSWER_TOKENS, ending, is_brief=True)
+
+
+async def _from_texts(job: Job, files: Sequence[TextFile]) -> str | None:
+    """What is longer than the window goes in parts, and the answer is made from the notes on each."""
+    model = job.agent.config.model
+    room = model.window * 5 // 8 - model.count(job.request + job.earlier) - job.thinking_room
+    material = [(file.name, file.text) for file in files]
+    if sum(model.count(text) for _, text in material) > room:
+        parts = [(name, part) for name, text in material for part in _parts(text, model.count(text), room)]
+        if room <= 0 or len(parts) > min(_MOST_PARTS, 4 * room // _NOTE_TOKENS):
+            return None
+        material = []
+        for number, (name, part) in enumerate(parts, 1):
+            job.agent.log.append(Notice(text=f"Reading part {number} of {len(parts)}."))
+            text = prompt(
+                "part_of_text", name=name, text=part, request=job.request, number=number, count=len(parts)
+            )
+            most = min(_NOTE_TOKENS, room // len(parts)) + job.thinking_room
+            (notes,) = await job.agent.sample(Question(text, prompt("assistant")), Request(most))
+            material.append((f"Notes on part {number} of {name}", notes.text))
+    return await _reply(job, material, _TEXT_TOKENS)
+
+
+def _parts(text: str, tokens: int, room: int) -> list[str]:
+    size = max(len(text) * max(room, 1) // max(tokens, 1) * 9 // 10, 1)
+    parts = [""]
+    for piece in (line[at : at + size] for line in split_lines(text) for at in range(0, len(line), size)):
+        if len(parts[-1]) + len(piece) > size:
+            parts.append("")
+        parts[-1] += piece
+    return parts
+
+
+async def _reply(
+    job: Job, material: Sequence[tuple[str, str]], tokens: int, ending: str = "", *, is_brief: bool = False
+) -> str | None:
+    agent, schema = job.agent, job.task.schema
+    request = job.request.removesuffix("\n\n@/inputs/stdin")
+    shown = [(name, explained(text.strip("\n"))) for name, text in material]
+
+    async def attempt(fault: str | None) -> Reply:
+        wanted = schema and prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
+        text = prompt(
+            "answer", material=shown, earlier=job.earlier, request=request, brief=is_brief, schema=wanted
+        )
+        most = agent.budget.reply_tokens if schema or not is_brief else tokens + job.thinking_room
+        form = Schema(schema) if schema else None
+        question = Question(text, prompt("assistant"), is_shown=True)
+        return (await agent.sample(question, Request(most, form, extra_temperature=_COOLER)))[0]
+
+    if schema:
+        answer = json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)
+        return job.conclude(answer, shown=answer)
+    reply = await attempt(None)
+    if not reply.text.strip():
+        return None
+    ending = ending if reply.stop == "end" else f"{prompt('cut_short')}\n{ending}"
+    return job.conclude(f"{reply.text}\n\n{ending}".strip(), shown=reply.text)
+
+
+def _places(parts: Sequence[Excerpt]) -> list[str]:
+    return list(dict.fromkeys(part.label for part in parts))

@@ -1,0 +1,177 @@
+"""The ways in which the model is asked for code, each with how its reply becomes patches.
+
+All are plain Markdown outside the conversation: a small model writes worse code inside a call's quotes.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.code import splicing
+from apodex_cli.code.excerpts import Excerpt
+from apodex_cli.code.languages import language_name
+from apodex_cli.code.localisation import Fault
+from apodex_cli.code.python import with_imports
+from apodex_cli.code.source import Source
+from apodex_cli.documents.lines import bare_lines, indent_of
+from apodex_cli.strategies.guided.finding import abridged
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.patches import Patch
+from apodex_cli.tools.secrets import explained
+from inference.conversation import Reply
+
+_BLOCK = re.compile(r"^[ \t]*```.*\n((?s:.*?))(?:^[ \t]*```|\Z)", re.MULTILINE)
+_REASON = r"[^\n`#][^\n]{10,260}\n\n"
+ANY_LINE = r"(?:(?:[^`\n]|`[^`\n])[^\n]*|`)?\n"
+# No comment and no docstring, which would take most of a reply's tokens.
+_CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|#[a-z]|\*[^\s/]|"[^"\n]|'[^'\n])[^\n]*)?\n"""
+_REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 500
+_IN_STEP, _WORTH_SKIPPING = 2, 4
+
+
+@dataclass(frozen=True)
+class Draft:
+    question: Question
+    regex: str
+    tokens: int
+    patches: Callable[[Reply], Sequence[Patch | None]]
+    """One for each way to read the reply."""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A patch that was tried, and how it failed."""
+
+    patch: Patch
+    fault: Fault
+    broke: bool
+    """Whether it broke a test that had passed."""
+
+
+def code_in(reply: str) -> list[str]:
+    return _BLOCK.findall(reply)
+
+
+def change(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
+    """Any lines of these parts, and new definitions beside them."""
+    paths = list(dict.fromkeys(part.path for part in parts))
+    heads = "|".join(re.escape(f"{path}\n```{language_name(path)}\n") for path in paths)
+    block = rf"(?:{heads})(?:{ANY_LINE})+```"
+    shown = [(part.path, language_name(part.path), explained(abridged(part))) for part in parts]
+    text = prompt("change", parts=shown, job=job, fault=fault, miss=miss)
+
+    def patches(reply: Reply) -> list[Patch | None]:
+        texts: dict[Source, str] = {}
+        for found in _BLOCK.finditer(reply.text) if reply.stop == "end" else ():
+            heading = reply.text[: found.start()].rstrip().rpartition("\n")[2]
+            named = [part for part in parts if part.path in heading] or parts
+            texts = splicing.with_block(texts, named, found[1])
+        return [Patch.of({file: _with_imports(file, text, reply.text) for file, text in texts.items()})]
+
+    return Draft(Question(text), rf"{block}(?:\n\n{block}){{0,5}}", _CHANGE_TOKENS, patches)
+
+
+def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
+    """The model quotes one line, and writes what is to stand there."""
+    source, fence = part.source, f"```{language_name(part.path)}\n"
+    numbers = [at for at in _body(part) if any(map(str.isalnum, source.lines[at - 1]))] or [part.end]
+    quotable = "|".join(dict.fromkeys(re.escape(source.lines[at - 1].strip()) for at in numbers))
+    regex = rf"{_REASON}Replace:\n{fence}(?:{quotable})\n```\n\nWith:\n{fence}(?:{_CODE_LINE}){{1,10}}```"
+
+    def patches(reply: Reply) -> list[Patch | None]:
+        if len(blocks := code_in(reply.text)) != 2 or reply.stop != "end":
+            return []
+        quoted = [at for at in numbers if source.lines[at - 1].strip() == blocks[0].strip()][:2]
+        texts = [text for at in quoted for text in splicing.at_line(source, at, blocks[1])]
+        return [_patch(part, text, reply) for text in (*texts, splicing.spliced(part, blocks[1]))]
+
+    text = _repair_prompt("lines", job, part, fault, miss, abridged(part))
+    return Draft(Question(text), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
+
+
+def corrected_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
+    """The model writes it again, up to where it is back in step with the old lines."""
+    old = [part.source.lines[at - 1].strip() for at in _body(part)]
+
+    def is_back_in_step(speech: str) -> bool:
+        if "\n" not in speech[-12:] or not (blocks := code_in(speech)):
+            return False
+        new = [line.strip() for line in blocks[0].split("\n")[len(_signature(part)) : -1] if line.strip()]
+        runs = (old[at : at + _IN_STEP] for at in range(len(old) - _IN_STEP - _WORTH_SKIPPING + 1))
+        return new != old[: len(new)] and len("".join(new[-_IN_STEP:])) > 30 and new[-_IN_STEP:] in runs
+
+    text = _repair_prompt("function", job, part, fault, miss, abridged(part))
+    return _whole(job, part, Question(text, suffices=is_back_in_step), _REASON)
+
+
+def fresh_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
+    """Without sight of its body, since a small model copies whatever wrong code it has read."""
+    body = _body(part)
+    stub = [line for at, line in enumerate(part.lines, part.start) if at < body[0]]
+    stub += [
+        f"{indent_of(part.source.lines[body[0] - 1])}...",
+        *(["}"] if part.lines[-1].strip()[:1] == "}" else []),
+    ]
+    return _whole(job, part, Question(_repair_prompt("fresh", job, part, fault, miss, "\n".join(stub))), "")
+
+
+def is_documented(part: Excerpt) -> bool:
+    """Whether it is a function that could be written from what is said of it."""
+    is_function = (
+        part.definition and part.definition.kind == "function" and part.start <= part.definition.line
+    )
+    body = _body(part)
+    return bool(is_function and body and not part.source.prose.isdisjoint(range(part.start, body[0])))
+
+
+def _whole(job: Job, part: Excerpt, question: Question, opening: str) -> Draft:
+    head = "".join(f"{line}\n" for line in _signature(part))
+    regex = rf"{opening}```{language_name(part.path)}\n{re.escape(head)}(?:{_CODE_LINE})+```"
+    code = "\n".join(part.source.lines[at - 1] for at in _body(part))
+
+    def patches(reply: Reply) -> Iterator[Patch | None]:
+        for block in code_in(reply.text)[-1:] if reply.stop != "length" else ():
+            is_cut = reply.stop == "interrupted"
+            block = block.rpartition("\n")[0] if is_cut else block
+            if not is_cut:
+                yield _patch(part, splicing.replacing(part, block), reply)
+            yield _patch(part, splicing.spliced(part, block, is_cut=is_cut), reply)
+
+    tokens = _REASON_TOKENS + _LINES_TOKENS + job.agent.config.model.count(head + code) * 5 // 4
+    return Draft(question, regex, tokens, lambda reply: list(patches(reply)))
+
+
+def _repair_prompt(way: str, job: Job, part: Excerpt, fault: Fault, miss: Miss | None, code: str) -> str:
+    language = language_name(part.path)
+    return prompt(
+        "repair", way=way, job=job, part=part, language=language, code=explained(code), fault=fault, miss=miss
+    )
+
+
+def _signature(part: Excerpt) -> list[str]:
+    found = part.definition
+    is_whole = found and found.kind == "function" and part.start <= found.line and found.body < found.end
+    return part.source.lines[found.line - 1 : found.body] if found and is_whole else []
+
+
+def _body(part: Excerpt) -> list[int]:
+    """Its lines of code, below the signature."""
+    start = part.definition.body + 1 if part.definition and _signature(part) else part.start
+    source = part.source
+    return [
+        at for at in range(start, part.end + 1) if at not in source.prose and source.lines[at - 1].strip()
+    ]
+
+
+def _patch(part: Excerpt, text: str | None, reply: Reply) -> Patch | None:
+    reason = reply.text.partition("```")[0].strip().partition("\n")[0]
+    return Patch.of({part.source: _with_imports(part.source, text, reply.text)}, reason) if text else None
+
+
+def _with_imports(source: Source, text: str, reply: str) -> str:
+    if language_name(source.path) != "python":
+        return text
+    imports = (line.strip() for line in bare_lines(reply) if line.lstrip().startswith(("import ", "from ")))
+    return with_imports(text, "\n".join(line for line in imports if not line.endswith("(")), source.text)

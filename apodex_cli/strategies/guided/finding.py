@@ -1,0 +1,53 @@
+"""The code that a workflow shows the model."""
+
+from collections.abc import Sequence
+
+from apodex_cli.code.excerpts import Excerpt, excerpts
+from apodex_cli.code.languages import is_code
+from apodex_cli.code.retrieval import best_within, ranked
+from apodex_cli.code.roles import is_check_file, is_test_file, weight
+from apodex_cli.session.jail_paths import full_path
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tools.listing import project_files
+
+_LONGEST_PROSE = 8
+_FEW_FILES = 20
+
+
+async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[Excerpt]:
+    workspace = job.agent.workspace
+    await workspace.code.refresh(await project_files(workspace))
+    found = ranked(workspace.code, job.request, job.hints)
+    found = [each for each in found if not editable or may_edit(job, each[1].path)]
+    own = [name for name in workspace.code.names if is_code(name) and weight(name) == 1][:_FEW_FILES]
+    sources = [each for each in map(workspace.code.source, own) if each and each.lines]
+    if len(own) < _FEW_FILES and 0 < sum(len(each.text) for each in sources) <= char_budget:
+        # So little code is better read whole.
+        rest = [each for each in found[:1] if each[1].path not in own and each[0] > 1]
+        parts = [
+            part
+            for source in sources
+            for part in excerpts(source)
+            if not editable or may_edit(job, part.path)
+        ]
+        best = [part for _, part in found if part in parts]
+        return list(dict.fromkeys([*best, *parts, *(part for _, part in rest)]))
+    return best_within(workspace.code, found, char_budget)
+
+
+def may_edit(job: Job, path: str) -> bool:
+    """The tests that judge a change are out of its reach."""
+    commands = "\n".join(job.checks.commands)
+    judges = bool(job.checks.failing) and (is_test_file(path) or is_check_file(path, commands))
+    return not judges and job.agent.workspace.may_write(full_path(path))
+
+
+def abridged(part: Excerpt, hidden: Sequence[int] = ()) -> str:
+    """With only the start of a long comment or docstring, and without the `hidden` lines."""
+    lines, run = [], 0
+    for number, line in enumerate(part.lines, part.start):
+        run = run + 1 if number in part.source.prose else 0
+        is_last = number + 1 not in part.source.prose
+        if number not in hidden and (run <= _LONGEST_PROSE or is_last):
+            lines.append(line)
+    return "\n".join(lines)

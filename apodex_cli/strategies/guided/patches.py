@@ -1,0 +1,136 @@
+"""A change that has not been made: the new texts of some files."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from apodex_cli.code.source import Source
+from apodex_cli.code.splicing import hunks
+from apodex_cli.documents.lines import bare_lines
+from apodex_cli.session.jail_paths import full_path
+from apodex_cli.session.versions import Revision
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tools.files import open_text, unified_diff
+from apodex_cli.tools.replace import STR_REPLACE
+
+_TOKEN = re.compile(r"\w+|\S")
+_MOST_CALLS = 6
+
+
+@dataclass(frozen=True)
+class Patch:
+    texts: Mapping[Source, str]
+    """For each file as it is, what it is to hold."""
+    reason: str = ""
+    """The model's."""
+
+    @classmethod
+    def of(cls, texts: Mapping[Source, str], reason: str = "") -> "Patch | None":
+        changed = {source: text for source, text in texts.items() if bare_lines(text) != source.lines}
+        return cls(changed, reason) if changed else None
+
+    @property
+    def swaps(self) -> dict[str, bytes]:
+        return {full_path(source.path): text.encode(errors="replace") for source, text in self.texts.items()}
+
+    @property
+    def revisions(self) -> list[Revision]:
+        old = (source.text.encode(errors="replace") for source in self.texts)
+        return [Revision(path, was, new) for was, (path, new) in zip(old, self.swaps.items(), strict=True)]
+
+    @property
+    def diff(self) -> str:
+        return "\n".join(unified_diff(source.path, source.text, text) for source, text in self.texts.items())
+
+    @property
+    def hunks(self) -> list[tuple[Source, int, int, Sequence[str]]]:
+        return [
+            (file, *hunk) for file, text in self.texts.items() for hunk in hunks(file.lines, bare_lines(text))
+        ]
+
+    @property
+    def size(self) -> int:
+        """The characters of the lines that go and come."""
+        return sum(len("".join([*file.lines[start:end], *new])) for file, start, end, new in self.hunks)
+
+    @property
+    def essence(self) -> tuple[tuple[str, str], ...]:
+        """The same for patches that differ only in layout, comments and kinds of quotes."""
+        essences = []
+        for source, text in self.texts.items():
+            after = Source(source.path, text)
+            code = (
+                line
+                for number, line in enumerate(after.lines, 1)
+                if number not in after.prose and line.strip()
+            )
+            tokens = (
+                line[: len(line) - len(line.lstrip())] + " ".join(_TOKEN.findall(line)) for line in code
+            )
+            essences.append((source.path, "\n".join(tokens).replace("'", '"')))
+        return tuple(sorted(essences))
+
+    @property
+    def names(self) -> list[str]:
+        """The innermost definition at each change, in the new text."""
+        found = []
+        for source, text in self.texts.items():
+            after = Source(source.path, text)
+            for start, end, _ in hunks(after.lines, source.lines):
+                holders = [
+                    d
+                    for d in after.definitions
+                    if d.start <= max(end, start) and start < d.end and not d.is_local
+                ]
+                found += [holders[-1].qualified] if holders else []
+        return list(dict.fromkeys(found))
+
+    def without_each_hunk(self) -> Iterator["Patch"]:
+        for source, start, end, _ in self.hunks:
+            lines = list(source.lines)
+            for first, last, new in reversed(hunks(source.lines, bare_lines(self.texts[source]))):
+                if (first, last) != (start, end):
+                    lines[first:last] = new
+            if smaller := Patch.of({**self.texts, source: "\n".join([*lines, ""])}, self.reason):
+                yield smaller
+
+
+async def apply(job: Job, patch: Patch) -> bool:
+    """As the model's edits, which the user is shown as one diff. False if any could not be made."""
+    workspace, calls = job.agent.workspace, []
+    for source, text in patch.texts.items():
+        # The user may have saved the file meanwhile.
+        if bare_lines((await open_text(workspace, source.path)).text) != source.lines:
+            return False
+        calls += [
+            (STR_REPLACE.name, {"path": source.path, **edit})
+            for edit in _edits(source.lines, bare_lines(text))
+        ]
+    with workspace.approving_as_one(patch.diff):
+        return all(seen.changed for seen in (await job.act(calls)).observations)
+
+
+def _edits(before: Sequence[str], after: Sequence[str]) -> Iterator[dict[str, str]]:
+    """From the file's end upwards, each with as many lines around it as it takes to occur once."""
+    found, lines = hunks(before, after), list(before)
+    if len(found) > _MOST_CALLS:
+        start, end = found[0][0], found[-1][1]
+        found = [(start, end, after[start : len(after) - (len(before) - end)])]
+    for start, end, new in reversed(found):
+        text, first, last = "\n".join(lines), start, end
+        while (first, last) != (0, len(lines)):
+            old = "\n".join(lines[first:last])
+            if old.strip() and (new or (first, last) != (start, end)) and text.find(old) == text.rfind(old):
+                break
+            first, last = max(first - 1, 0), min(last + 1, len(lines))
+        yield {
+            "old_str": "\n".join(lines[first:last]),
+            "new_str": "\n".join([*lines[first:start], *new, *lines[end:last]]),
+        }
+        lines[start:end] = new
+
+
+def summary(patch: Patch) -> str:
+    names = ", ".join(f"`{name}`" for name in patch.names[:_MOST_CALLS])
+    files = ", ".join(source.path for source in patch.texts)
+    return f"Changed {names} in {files}." if names else f"Changed {files}."

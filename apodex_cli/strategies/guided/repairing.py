@@ -1,0 +1,214 @@
+"""Searches for a patch that makes the checks pass. Each candidate is tried on throwaway files."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from apodex_cli.code.excerpts import Excerpt, joined
+from apodex_cli.code.localisation import Fault, locate
+from apodex_cli.code.test_runs import TestRun
+from apodex_cli.session.events import Notice
+from apodex_cli.strategies.guided import drafts
+from apodex_cli.strategies.guided.changing import CODE_CHARS
+from apodex_cli.strategies.guided.drafts import Draft, Miss
+from apodex_cli.strategies.guided.finding import about, may_edit
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.patches import Patch, apply, summary
+from apodex_cli.verify.diagnosis import Diagnosis, examine, run_tests
+from apodex_cli.verify.discovery import projects_test_command
+from apodex_cli.verify.regressions import Regressions
+from apodex_cli.verify.score import tests_passed
+from apodex_cli.verify.tampering.audit import trick_in
+
+Way = Callable[[Job, Excerpt, Fault, Miss | None], Draft]
+
+_LEAST_SECONDS, _SLOWER = 3, 3
+_WORTH_A_FIRST_RUN = 2
+_FOUND_TESTS_SECONDS = 30
+_MOST_TRIMS = 8
+_COOLEST, _HOTTEST = 0.1, 0.4
+_WAYS: Sequence[Way] = (drafts.corrected_lines, drafts.corrected_function)
+_WAYS_IF_DOCUMENTED: Sequence[Way] = (*_WAYS, drafts.fresh_function)
+
+
+class Repair:
+    """`builds` says that the request describes a change, which the checks only judge."""
+
+    def __init__(self, job: Job, diagnosis: Diagnosis, *, builds: bool) -> None:
+        self.rounds = 0
+        self.made: list[Patch] = []
+        self._job = job
+        self._workspace = job.agent.workspace
+        self._builds = builds
+        self._start_from(diagnosis)
+
+    async def run(self, most_rounds: int) -> bool:
+        """Returns whether the commands pass. A patch that mends a test and breaks none is made at once."""
+        while self.rounds < most_rounds and (draft := await self._next_draft()):
+            self.rounds += 1
+            self._job.agent.budget.next_turn()
+            heat = min(_COOLEST + 0.05 * self._since_progress, _HOTTEST)
+            self._since_progress += 1
+            replies = await self._job.sample(draft.question, draft.tokens, draft.regex, heat=heat)
+            patches = [patch for reply in replies for patch in draft.patches(reply) if patch]
+            if not (found := await self._best_of(patches)):
+                continue
+            patch, run = found
+            if not await apply(self._job, patch):
+                return False
+            self.made.append(patch)
+            if not run.exit_code:
+                return True
+            was = self._diagnosis
+            self._start_from(
+                await examine(self._workspace, was.commands, was.seconds, run, self._job.request)
+            )
+        return False
+
+    @property
+    def answer(self) -> str:
+        return "\n".join(f"{summary(patch)} {patch.reason}".strip() for patch in self.made)
+
+    def _start_from(self, diagnosis: Diagnosis) -> None:
+        self._diagnosis = diagnosis
+        self._regressions = Regressions(self._workspace, diagnosis.commands)
+        self._tried: set[object] = set()
+        self._turns = Counter[Excerpt]()
+        self._misses: list[Miss] = []
+        self._since_progress = 0
+        self._followed_up = False
+
+    async def _next_draft(self) -> Draft | None:
+        """A near miss gets its feedback every other round. Each suspect gets rounds by its score."""
+        job, fault = self._job, self._diagnosis.fault
+        if not fault.error:
+            fault = replace(fault, error=self._diagnosis.run.output[-600:])
+        suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
+        miss = self._misses.pop() if self._misses and not self._followed_up else None
+        self._followed_up = miss is not None
+        if self._builds and (miss or self._since_progress % 3 != 2 or not suspects):
+            parts = await about(job, CODE_CHARS, editable=True)
+            further = [*(part for _, part in miss.fault.suspects[:2]), *suspects] if miss else [*suspects]
+            parts += [
+                part
+                for part in further[:3]
+                if may_edit(job, part.path) and not any(map(part.overlaps, parts))
+            ]
+            self._announce("a change to", parts)
+            return drafts.change(job, joined(parts), fault, miss) if parts else None
+        if not suspects:
+            return None
+        part = max(suspects, key=lambda each: suspects[each] ** 2 / (1 + self._turns[each]))
+        if miss:
+            part = next((each for each in suspects if each.name in miss.patch.names), part)
+            way: Way = drafts.corrected_function
+        else:
+            ways = _WAYS_IF_DOCUMENTED if drafts.is_documented(part) else _WAYS
+            way = ways[self._turns[part] % len(ways)]
+            self._turns[part] += 1
+        self._announce("fixes for", [part])
+        return way(job, part, fault, miss)
+
+    def _announce(self, what: str, parts: Sequence[Excerpt]) -> None:
+        if parts:
+            self._job.agent.log.append(
+                Notice(text=f"Trying {what} {', '.join(part.label for part in parts[:3])}.")
+            )
+
+    async def _best_of(self, patches: Sequence[Patch]) -> tuple[Patch, TestRun] | None:
+        """The smallest that passes, or else the one that gets furthest."""
+        better: list[tuple[Patch, TestRun]] = []
+        for patch in sorted(patches, key=lambda each: each.size):
+            if patch.essence in self._tried:
+                continue
+            self._tried.add(patch.essence)
+            run = await self._try(patch)
+            if self._is_better(run):
+                patch = await self._trimmed(patch, run)
+                if await self._is_sound(patch):
+                    if not run.exit_code:
+                        return patch, run
+                    better.append((patch, run))
+            elif self._is_near(run):
+                broke = bool(self._diagnosis.run.passed - run.passed) and bool(
+                    run.passed - self._diagnosis.run.passed
+                )
+                self._note_miss(patch, run, broke=broke)
+        return max(better, key=lambda each: _passing(each[1]), default=None)
+
+    async def _try(self, patch: Patch) -> TestRun:
+        """Where the whole run is slow, the failing tests run first."""
+        was = self._diagnosis
+        seconds, failing = _LEAST_SECONDS + _SLOWER * was.seconds, {each.test for each in was.run.failures}
+        if was.seconds > _WORTH_A_FIRST_RUN and was.run.passed:
+            first = await run_tests(self._workspace, was.commands, patch.swaps, seconds, only=failing)
+            if failing.isdisjoint(first.passed) or first.passed - failing:
+                return first
+        return await run_tests(self._workspace, was.commands, patch.swaps, seconds)
+
+    def _is_better(self, run: TestRun) -> bool:
+        before = self._diagnosis.run
+        return run.passed >= before.passed and (not run.exit_code or _passing(run) > _passing(before))
+
+    def _is_near(self, run: TestRun) -> bool:
+        """It mends a test and breaks another, or the failure has moved on."""
+        before = self._diagnosis.run
+        if run.passed - before.passed:
+            return True
+        if not (run.passed >= before.passed and run.failures and before.failures):
+            return False
+        now, then = run.failures[0], before.failures[0]
+        return [*now.frames[:1]] > [*then.frames[:1]] or (self._builds and now.message != then.message)
+
+    def _note_miss(self, patch: Patch, run: TestRun, *, broke: bool) -> None:
+        lost = [each for each in run.failures if each.test in self._diagnosis.run.passed]
+        fault = locate(self._workspace.code, replace(run, failures=lost or run.failures))
+        miss = Miss(patch, replace(fault, error=fault.error or run.output[-400:]), broke)
+        self._misses.insert(len(self._misses) if broke else 0, miss)
+
+    async def _trimmed(self, patch: Patch, run: TestRun) -> Patch:
+        """Without the hunks that the tests do not need. A change that was asked for may go beyond them."""
+        trims = 0
+        while not self._builds:
+            for smaller in patch.without_each_hunk():
+                if (trims := trims + 1) > _MOST_TRIMS:
+                    return patch
+                again = await self._try(smaller)
+                if (
+                    again.passed >= run.passed
+                    and _passing(again) >= _passing(run)
+                    and (run.exit_code or not again.exit_code)
+                ):
+                    patch = smaller
+                    break
+            else:
+                break
+        return patch
+
+    async def _is_sound(self, patch: Patch) -> bool:
+        """Not fitted to the tests, and nothing else that was right has changed."""
+        if await trick_in(self._workspace, self._diagnosis.commands, patch.revisions):
+            return False
+        names = [name.rpartition(".")[2] for name in patch.names]
+        if not self._builds and (broken := await self._regressions.broken_by(patch.swaps, names)):
+            self._note_miss(patch, broken, broke=True)
+            return False
+        return True
+
+
+async def failing_tests(job: Job) -> Diagnosis | None:
+    """For a fault that comes with no check: the project's own tests, if they are quick and some fail."""
+    workspace = job.agent.workspace
+    if not (command := await projects_test_command(workspace)):
+        return None
+    started = time.monotonic()
+    run = await run_tests(workspace, [command], {}, _FOUND_TESTS_SECONDS)
+    # Tests that cannot even be run here, for want of a package, say nothing of the fault.
+    if not run.exit_code or run.timed_out or not (any(each.frames for each in run.failures) or _passing(run)):
+        return None
+    return await examine(workspace, [command], time.monotonic() - started, run, job.request)
+
+
+def _passing(run: TestRun) -> int:
+    return len(run.passed) or tests_passed(run.output)

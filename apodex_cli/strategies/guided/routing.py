@@ -1,0 +1,60 @@
+"""Has the model say what kind of request it has, in one question, which also yields words to search for.
+
+It restates the request in English, and has to begin in one of a few ways. A small model chooses among those
+far better than among bare labels.
+"""
+
+from dataclasses import replace
+from enum import StrEnum
+
+from apodex_cli.agent.briefing.briefing import mentioned_in
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.events import Notice
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tools.clipping import clip
+from inference.conversation import Pattern, Request
+
+_REQUEST_CHARS, _TOKENS = 700, 28
+_MOST_NAMED = 6
+
+
+class Kind(StrEnum):
+    """Each value is how the model's reply begins."""
+
+    QUESTION = "Question: they want to know"
+    TEXT = "Order: they want a text"
+    EDIT = "Order: they want to change"
+    FIX = "Order: they want to fix"
+    RENAME = "Order: they want to rename"
+    CREATE = "Order: they want to create"
+    FILES = "Order: they want a script"
+    OTHER = "Order: they want to run"
+
+
+_CHOSEN = {
+    "ask": (Kind.QUESTION, Kind.TEXT),
+    "edit": (Kind.EDIT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.FILES),
+    None: tuple(Kind),
+}
+
+
+async def routed(job: Job) -> tuple[Kind, Job]:
+    """Where the user has chosen, the model chooses only among what they may have meant."""
+    task, kinds = job.task, _CHOSEN[job.task.choice]
+    attached = dict.fromkeys(map(short_name, (*mentioned_in(job.request), *task.inputs, *task.reads)))
+    text = prompt(
+        "route",
+        request=clip(job.request.removesuffix("\n\n@/inputs/stdin"), _REQUEST_CHARS),
+        earlier=clip(job.earlier, _REQUEST_CHARS // 2),
+        attached=[*attached][:_MOST_NAMED],
+        required=job.checks.required[:_MOST_NAMED],
+    )
+    form = Pattern(rf"({'|'.join(kinds)})[ :,][^\n]*")
+    question = Question(text, prompt("routing"), thinks=False)
+    (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=-2))
+    said = reply.text.strip().partition("\n")[0]
+    kind = next((each for each in kinds if said.startswith(each)), kinds[0] if task.choice else Kind.OTHER)
+    job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
+    return kind, replace(job, hints=said.removeprefix(kind))

@@ -1,0 +1,65 @@
+"""Runs tests on throwaway files, to locate a fault and to try changes that nobody has approved."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from apodex_cli.code.localisation import Fault, locate
+from apodex_cli.code.test_runs import PROBE, TestRun, probed, read_run
+from apodex_cli.session.events import CheckKind
+from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.checks import Checks
+
+# A slower check is not run a second time just to see what it covers.
+_SLOWEST_TRACED = 20
+_LEAST_SECONDS, _TRACING_FACTOR = 3, 6
+_SETUP_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    commands: Sequence[str]
+    run: TestRun
+    seconds: float
+    """How long the commands take."""
+    fault: Fault
+
+
+async def run_tests(
+    workspace: Workspace,
+    commands: Sequence[str],
+    swaps: Mapping[str, bytes],
+    seconds: float,
+    *,
+    traces: bool = False,
+    only: Collection[str] = (),
+) -> TestRun:
+    """Each command is stopped after `seconds`. `only` names the tests of pytest to run."""
+    script = probed(commands, seconds, traces=traces, only=only)
+    timeout = len(commands) * seconds + _SETUP_SECONDS
+    return read_run(*await workspace.rehearse(script, {**swaps, **PROBE}, timeout))
+
+
+async def diagnose(workspace: Workspace, checks: Checks, request: str) -> Diagnosis | None:
+    """None unless one of the commands fails."""
+    failing = [check for check in checks.failing if check.kind is CheckKind.COMMAND]
+    if not failing:
+        return None
+    # One that never ends has shown nothing of how long it should take.
+    hangs = checks.cut_short or any(check.exit_code == 124 for check in failing)
+    seen = TestRun(failing[0].exit_code, "\n".join(f"{check.command}\n{check.output}" for check in failing))
+    return await examine(workspace, checks.commands, 0 if hangs else checks.seconds, seen, request)
+
+
+async def examine(
+    workspace: Workspace, commands: Sequence[str], seconds: float, seen: TestRun, request: str
+) -> Diagnosis:
+    """`seen` is a run in which the commands failed."""
+    await workspace.code.refresh(names := await project_files(workspace))
+    if seconds <= _SLOWEST_TRACED and any(name.endswith(".py") for name in names):
+        traced = await run_tests(
+            workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds, traces=True
+        )
+        # Tracing can make a sound test run out of time.
+        seen = traced if traced.failures and not (traced.timed_out and seconds) else seen
+    return Diagnosis(commands, seen, seconds, locate(workspace.code, seen, request))

@@ -1,0 +1,59 @@
+"""Whether a change breaks those of the project's own tests and doctests that bear on it."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from apodex_cli.code.roles import is_test_file
+from apodex_cli.code.test_runs import TestRun
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.tools.workspace import Workspace
+from apodex_cli.verify.diagnosis import run_tests
+from apodex_cli.verify.discovery import projects_test_command
+from apodex_cli.verify.score import tests_passed
+
+_SECONDS = 15
+_MOST_FILES = 6
+_PYTEST = "python3 -m pytest -q -o addopts= --continue-on-collection-errors --doctest-modules"
+
+
+class Regressions:
+    def __init__(self, workspace: Workspace, checked: Sequence[str] = ()) -> None:
+        """The commands that are `checked` anyway are not run."""
+        self._workspace = workspace
+        self._checked = checked
+        self._before: dict[str, TestRun] = {}
+        self.held = False
+        """Whether any test passed with the last change that broke none."""
+
+    async def broken_by(self, swaps: Mapping[str, bytes], names: Sequence[str]) -> TestRun | None:
+        """The run, with only the failures that are new. `names` are the definitions that change."""
+        self.held = False
+        if not (command := await self._command([*map(short_name, swaps)], names)):
+            return None
+        after = await run_tests(self._workspace, [command], swaps, _SECONDS)
+        if after.exit_code and command not in self._before:
+            self._before[command] = await run_tests(self._workspace, [command], {}, _SECONDS)
+        if before := self._before.get(command) if after.exit_code else None:
+            if before.timed_out:
+                return None
+            if lost := before.passed - after.passed:
+                new = [each for each in after.failures if each.test in lost]
+                return TestRun(after.exit_code, after.output, failures=new or after.failures)
+            if not before.exit_code or tests_passed(after.output) < tests_passed(before.output):
+                return after
+        self.held = bool(after.passed) or not after.exit_code
+        return None
+
+    async def _command(self, paths: Sequence[str], names: Sequence[str]) -> str | None:
+        workspace = self._workspace
+        modules = [path for path in paths if path.endswith(".py")]
+        if not modules or (await workspace.look("cd /usr && python3 -c 'import pytest'")).exit_code:
+            command = await projects_test_command(workspace)
+            return None if command in self._checked else command
+        stems = [PurePosixPath(path.removesuffix("/__init__.py")).stem for path in modules]
+        mentioning = (file for name in (*names, *stems) for file in workspace.code.mentioning(name, 200))
+        tests = [file for file in dict.fromkeys(mentioning) if file.endswith(".py") and is_test_file(file)]
+        tests.sort(key=lambda file: not any(stem in PurePosixPath(file).stem for stem in stems))
+        files = shlex.join(f"./{path}" for path in (*tests[:_MOST_FILES], *modules))
+        return f"PYTHONPATH=src:. {_PYTEST} {files}"
