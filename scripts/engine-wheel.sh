@@ -18,6 +18,10 @@ else
   wait="for this CPU. This happens once and takes a few minutes."
 fi
 toolchain="${CC:-} ${CXX:-} $("${CXX:-c++}" -dumpversion 2>&1 || true) $(getconf GNU_LIBC_VERSION 2>&1 || true)"
+if [[ ${CMAKE_ARGS:-} = *GGML_CUDA=* ]]; then
+  # Such a wheel has code only for the kinds of card that are present, and needs its toolkit's libraries.
+  toolchain+=$("${CUDACXX:-nvcc}" --version 2>&1 || true)$(nvidia-smi --query-gpu=compute_cap --format=csv 2>&1 || true)
+fi
 ours=(scripts/engine.cmake inference/kernels/q4_0.cpp)
 key=$({ echo "$cpu ${CMAKE_ARGS:-} $toolchain"; cd "$root"; cat "${ours[@]}"; } | cksum | cut -d' ' -f1)
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/apodex-cli/wheels/$version-$key
