@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import re
 import sys
 import threading
 from collections import deque
@@ -51,6 +52,13 @@ def _load_failure(path: Path) -> ModelUnusable:
     if "unknown model architecture" in reason:
         name = reason.rsplit(": ", 1)[-1]
         return ModelUnusable(f"{path} has the unsupported architecture {name}. Choose another model.")
+    if full := re.search(r"unable to allocate (\S+) buffer", " ".join(errors)):
+        if full[1].startswith(("CPU", "AMX")) or full[1].endswith("_Host"):
+            return ModelUnusable(f"The memory ran out as {path} loaded. Close other programs, and try again.")
+        return ModelUnusable(
+            f"The GPU's memory ran out as {path} loaded. "
+            "Close other programs that use the card, or lower the setting gpu_layers."
+        )
     if any(sign in line for line in errors for sign in ("file bounds", "failed to read", "exceeds")):
         return ModelUnusable(f"{path} is truncated or damaged. Download or convert it again.")
     return ModelUnusable(f"{path} cannot be loaded: {reason}. Convert it again, or choose another model.")

@@ -57,25 +57,8 @@ class Cpu:
 
 def usable_gpus() -> tuple[Gpu, ...]:
     """Loads the engine into this process. Call it before loading a model, whose log it would silence."""
-    import llama_cpp
-
-    from inference.backends import ggml, start_backends
-
-    api: Any = llama_cpp
-    api.llama_log_set(_silence(), None)
-    start_backends()
-    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
-    ggml.ggml_backend_dev_description.restype = ctypes.c_char_p
-    gpus = []
-    for index in range(ggml.ggml_backend_dev_count()):
-        device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
-        free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        ggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-        name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
-        if (kind := ggml.ggml_backend_dev_type(device)) in (_DEDICATED_GPU, _INTEGRATED_GPU):
-            # A full card must not be taken for one that shares the machine's memory.
-            gpus.append(Gpu(name, max(1, free.value) if kind == _DEDICATED_GPU and not _APPLE_SILICON else 0))
-    return tuple(gpus)
+    # To ask CUDA what is free takes hundreds of MB of the card, until the process that asked has ended.
+    return probe_build().gpus if any(dedicated for _, dedicated in _devices()) else _measured_gpus()
 
 
 def probe_build() -> Build:
@@ -120,6 +103,38 @@ def card_makers(devices: Path = Path("/sys/bus/pci/devices")) -> set[str]:
     return {maker for vendor, maker in _CARD_MAKERS.items() if vendor in vendors}
 
 
+def _devices() -> list[tuple[ctypes.c_void_p, bool]]:
+    """Each GPU, and whether it has memory of its own."""
+    import llama_cpp
+
+    from inference.backends import ggml, start_backends
+
+    api: Any = llama_cpp
+    api.llama_log_set(_silence(), None)
+    start_backends()
+    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    found = []
+    for index in range(ggml.ggml_backend_dev_count()):
+        device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
+        if (kind := ggml.ggml_backend_dev_type(device)) in (_DEDICATED_GPU, _INTEGRATED_GPU):
+            found.append((device, kind == _DEDICATED_GPU and not _APPLE_SILICON))
+    return found
+
+
+def _measured_gpus() -> tuple[Gpu, ...]:
+    from inference.backends import ggml
+
+    ggml.ggml_backend_dev_description.restype = ctypes.c_char_p
+    gpus = []
+    for device, dedicated in _devices():
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        ggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
+        name = ggml.ggml_backend_dev_description(device).decode(errors="replace")
+        # A full card must not be taken for one that shares the machine's memory.
+        gpus.append(Gpu(name, max(1, free.value) if dedicated else 0))
+    return tuple(gpus)
+
+
 @cache
 def _silence() -> Any:
     """Cached, because llama.cpp keeps the pointer."""
@@ -133,7 +148,7 @@ def _print_build() -> None:
 
     from inference.backends import start_backends
 
-    gpus = [asdict(gpu) for gpu in usable_gpus()]
+    gpus = [asdict(gpu) for gpu in _measured_gpus()]
     system, portable = llama_cpp.llama_print_system_info().decode(), start_backends()
     print(
         json.dumps({"version": llama_cpp.__version__, "system": system, "gpus": gpus, "portable": portable})
