@@ -31,6 +31,8 @@ class Footprint:
     """Of the weights. It goes to a GPU first."""
     idle_layers: int = 0
     """They predict further tokens and are never run, but llama.cpp counts them among a GPU's layers."""
+    attending: tuple[int, ...] = ()
+    """The layers that keep keys and values, in order. If none is named, all are taken to."""
 
     @property
     def per_token(self) -> int:
@@ -92,4 +94,5 @@ def read_footprint(path: Path) -> Footprint:
         embedding=embedding,
         output=tensors.get("output.weight", embedding),
         idle_layers=idle_layers,
+        attending=tuple(attending),
     )

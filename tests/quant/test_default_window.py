@@ -39,6 +39,12 @@ def test_a_window_on_the_gpu_grows_with_the_card():
     assert plan(6, gpu=80).window == 262_144 > plan(6, gpu=32).window > BASE_WINDOW
 
 
+def test_a_window_on_the_gpu_leaves_the_memory_that_its_state_passes_through_as_it_grows():
+    chosen = plan(4, gpu=80)
+    assert chosen.window > BASE_WINDOW
+    assert chosen.in_memory + chosen.window // 4 * APODEX.kv_per_token <= 2 * GB
+
+
 def test_where_memory_is_shared_the_next_run_comes_before_a_larger_window():
     assert plan(50).window > plan(50, shared=True).window == BASE_WINDOW
     assert plan(120, shared=True).window == 262_144

@@ -27,6 +27,7 @@ def plan(available, gpu=0, model=APODEX, **wishes):
 def test_a_hybrid_has_kv_only_in_its_attention_layers(tmp_path):
     model = read_footprint(hollow(tmp_path / "m.gguf", 21 * GB))
     assert (model.kv_per_token, model.recurrent_state, model.layers) == (20_480, 65_863_680, 40)
+    assert model.attending == tuple(range(3, 40, 4))
     assert model.weights == pytest.approx(21 * GB, abs=10_000)
 
 
@@ -93,10 +94,34 @@ def test_the_embedding_stays_in_memory_and_the_output_goes_to_the_gpu_first():
     model = replace(APODEX, embedding=GB, output=2 * GB)
     whole = plan(6, gpu=48, model=model)
     assert whole.draft == 7
-    assert whole.in_memory == GB + whole.snapshots + whole.working
-    assert plan(30, gpu=48, model=model, gpu_layers=1).on_gpu == 2 * GB
+    mask = whole.window * 1024
+    assert whole.in_memory == GB + whole.snapshots + whole.working + mask
+    assert plan(30, gpu=48, model=model, gpu_layers=1).moved_to_gpu == 2 * GB
     assert plan(30, gpu=3, model=model).gpu_layers == 0
     assert plan(30, gpu=1).gpu_layers == 0
+
+
+@pytest.mark.parametrize(
+    ("layers", "gpu_layers", "window", "sequences", "state", "buffers"),
+    [(8, 3, 262_144, 1, 514, 836), (8, 9, 65_536, 4, 1074, 364), (40, 11, 32_768, 1, 207, 308)],
+)
+def test_a_window_takes_on_the_gpu_what_it_took_on_a_real_one(
+    layers, gpu_layers, window, sequences, state, buffers
+):
+    """The last two are MiB, from llama.cpp's log of the synthetic Apodex on CUDA."""
+    model = replace(
+        APODEX,
+        weights=0,
+        layers=layers,
+        attending=tuple(range(3, layers, 4)),
+        kv_per_token=APODEX.kv_per_token * layers // 40,
+        recurrent_state=APODEX.recurrent_state * layers // 40,
+    )
+    chosen = plan(30, gpu=48, model=model, gpu_layers=gpu_layers, window=window, sequences=sequences)
+    drafts = chosen.draft_state * (gpu_layers - 1) // layers
+    assert (chosen.moved_to_gpu - drafts) / 2**20 == pytest.approx(state, abs=2)
+    # What does not grow with the window is in `working`.
+    assert 0 < buffers - chosen.gpu_buffers / 2**20 < 256
 
 
 def test_a_short_trained_window_is_the_limit():
