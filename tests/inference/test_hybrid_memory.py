@@ -130,11 +130,16 @@ async def test_forks_start_from_where_their_parent_was(bench, sequences):
     assert ("Done." in await bench.reply(parent, DONE)) == (sequences == 1)
 
 
-async def test_siblings_read_what_they_share_once(bench):
+async def test_siblings_read_what_they_share_once(bench, monkeypatch):
     await bench.start(sequences=3)
     siblings = [asked(bench.model, "word " * 50 + role, thinking=None) for role in "ABC"]
     bench.script.wish(bench.model, DONE)
-    replies = await asyncio.gather(*(each.generate(Request(), lambda _: None) for each in siblings))
+    # A GPU would be past what they share before the second had asked.
+    all_asked, decode = threading.Event(), Context.decode
+    monkeypatch.setattr(Context, "decode", lambda *batch: all_asked.wait() and decode(*batch))
+    replying = asyncio.gather(*(each.generate(Request(), lambda _: None) for each in siblings))
+    asyncio.get_running_loop().call_soon(all_asked.set)
+    replies = await replying
     assert all(reply.usage.prompt_tokens - reply.usage.cached_tokens < 12 for reply in replies[1:])
     for sibling in siblings:
         sibling.append(UserTurn("More."))
