@@ -1,11 +1,14 @@
 """Compares the memory plan for a GGUF file with what running it takes, and times the run.
 
 Usage: python benchmarks/memory_plan.py MODEL.gguf [--context N] [--prompt-tokens N] [--reply-tokens N]
-Linux only.
+                                       [--gpu-layers N] [--sequences N]
+Linux only. An NVIDIA card's memory is measured as a whole, so nothing else should start on it meanwhile.
 """
 
 import argparse
 import asyncio
+import shutil
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -34,19 +37,44 @@ class AnonymousPeak(threading.Thread):
             time.sleep(0.05)
 
 
+class CardPeak(threading.Thread):
+    """The most that the first card has held, beyond what it held at the start."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.size, self._before = 0, self._used()
+
+    def run(self) -> None:
+        while True:
+            self.size = max(self.size, self._used() - self._before)
+            time.sleep(0.05)
+
+    @staticmethod
+    def _used() -> int:
+        query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+        return int(subprocess.check_output(query)) << 20 if shutil.which(query[0]) else 0
+
+
 def show(name: str, size: int) -> None:
     print(f"{name:34}{size / 1e9:8.3f} GB")
 
 
-async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tokens: int) -> None:
-    peak = AnonymousPeak()
+async def measure(path: Path, request: MemoryRequest, prompt_tokens: int, reply_tokens: int) -> None:
+    peak, card = AnonymousPeak(), CardPeak()
     peak.start()
     memory = memory_for_models()
+    # Not sooner: the process that measures the card takes some of it for a moment.
+    card.start()
     started = time.perf_counter()
-    plan = plan_memory(path.name, read_footprint(path), memory, MemoryRequest(context))
+    plan = plan_memory(path.name, read_footprint(path), memory, request)
     planned = time.perf_counter()
     model = await LocalModel.load(
-        path, window=plan.window, gpu_layers=plan.gpu_layers, snapshot_bytes=plan.snapshots, draft=plan.draft
+        path,
+        window=plan.window,
+        gpu_layers=plan.gpu_layers,
+        sequences=request.sequences,
+        snapshot_bytes=plan.snapshots,
+        draft=plan.draft,
     )
     loaded = time.perf_counter()
 
@@ -65,6 +93,8 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
     await model.close()
 
     print(f"{path.name}, a window of {plan.window} tokens")
+    if memory.gpu:
+        show(f"free on the GPU, for {plan.gpu_layers} layers", memory.gpu)
     show("planned: weights", plan.weights)
     show("planned: KV and recurrent state", plan.state)
     show("planned: snapshots, when full", plan.snapshots)
@@ -74,6 +104,7 @@ async def measure(path: Path, context: int | None, prompt_tokens: int, reply_tok
     show("measured: peak resident", resident.own("VmHWM"))
     show("measured: peak anonymous", anonymous)
     show("measured: mapped files", mapped)
+    show("measured: peak on the GPU", card.size)
     print(f"{'planning':34}{1000 * (planned - started):8.0f} ms")
     print(f"{'loading':34}{loaded - planned:8.1f} s")
     for name, count, seconds in (
@@ -89,5 +120,8 @@ if __name__ == "__main__":
     parser.add_argument("--context", type=int)
     parser.add_argument("--prompt-tokens", type=int, default=512)
     parser.add_argument("--reply-tokens", type=int, default=64)
+    parser.add_argument("--gpu-layers", type=int, default=-1)
+    parser.add_argument("--sequences", type=int, default=1)
     given = parser.parse_args()
-    asyncio.run(measure(given.model, given.context, given.prompt_tokens, given.reply_tokens))
+    wishes = MemoryRequest(given.context, given.gpu_layers, given.sequences)
+    asyncio.run(measure(given.model, wishes, given.prompt_tokens, given.reply_tokens))
