@@ -117,12 +117,12 @@ def _with_drafts(plan: Plan, model: Footprint, memory: Memory, request: MemoryRe
     if not model.recurrent_state:
         return plan
     spare = memory.available - memory.room - plan.in_memory
-    if plan.on_gpu:
-        spare = min(spare, _usable_gpu(model, memory) - plan.on_gpu)
     each = request.sequences * model.recurrent_state
-    draft = max(min(min(spare, _MOST_DRAFT_BYTES) // each, _LONGEST_DRAFT), 0)
-    on_gpu = plan.on_gpu + _offloaded(draft * each, model, plan.gpu_layers) if plan.on_gpu else 0
-    return replace(plan, draft=draft, draft_state=draft * each, on_gpu=on_gpu)
+    draft = min(min(spare, _MOST_DRAFT_BYTES) // each, _LONGEST_DRAFT)
+    if moved := _offloaded(each, model, plan.gpu_layers) if plan.on_gpu else 0:
+        draft = min(draft, (_usable_gpu(model, memory) - plan.on_gpu) // moved)
+    draft = max(draft, 0)
+    return replace(plan, draft=draft, draft_state=draft * each, on_gpu=plan.on_gpu + draft * moved)
 
 
 def _leanest(model: Footprint, memory: Memory, request: MemoryRequest, window: int) -> Plan:

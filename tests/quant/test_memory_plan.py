@@ -20,7 +20,7 @@ APODEX = CATALOGUE[0].footprint
 
 def plan(available, gpu=0, model=APODEX, **wishes):
     return plan_memory(
-        "apodex", model, Memory(32 * GB, int(available * GB), gpu * GB), MemoryRequest(**wishes)
+        "apodex", model, Memory(32 * GB, int(available * GB), int(gpu * GB)), MemoryRequest(**wishes)
     )
 
 
@@ -122,6 +122,12 @@ def test_a_window_takes_on_the_gpu_what_it_took_on_a_real_one(
     assert (chosen.moved_to_gpu - drafts) / 2**20 == pytest.approx(state, abs=2)
     # What does not grow with the window is in `working`.
     assert 0 < buffers - chosen.gpu_buffers / 2**20 < 256
+
+
+def test_drafts_need_room_on_the_gpu_only_for_its_own_layers():
+    needed = plan(30, gpu=48, gpu_layers=11, window=32768).on_gpu + APODEX.working + GB
+    assert plan(30, gpu=(needed + 10) / GB, gpu_layers=11, window=32768).draft == 7
+    assert plan(30, gpu=(needed - 10) / GB, gpu_layers=11, window=32768).draft == 6
 
 
 def test_a_short_trained_window_is_the_limit():
