@@ -23,6 +23,10 @@ engine_for() (
     cuda)
       CUDACXX=$(cuda_compiler) || { echo "CUDA needs its toolkit, and there is no nvcc. Install it first." >&2; exit 1; }
       export CUDACXX CMAKE_ARGS="-DGGML_CUDA=ON ${CMAKE_ARGS:-}"
+      # The engine would look for the toolkit's libraries only where the system keeps its own.
+      for folder in "${CUDACXX%/*/*}"/lib{64,}; do
+        [ ! -e "$folder/libcudart.so" ] || export LDFLAGS="-Wl,-rpath,$folder ${LDFLAGS:-}"
+      done
       ;;
     vulkan)
       [ -n "${VULKAN_SDK:-}" ] || ensure_packages glslc vulkan.h spirv.hpp || exit

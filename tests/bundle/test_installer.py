@@ -126,6 +126,14 @@ def test_the_engine_is_built_for_the_card_that_is_found(equipped, tools, options
     assert (done.returncode, done.engines) == (0, [switch])
 
 
+def test_a_cuda_engine_is_told_where_its_toolkits_libraries_are(equipped):
+    equipped.has("the-nvcc")
+    (equipped.folder / "lib64").mkdir()
+    (equipped.folder / "lib64/libcudart.so").touch()
+    equipped.builds(f'echo "$LDFLAGS" >> {equipped.log}')
+    assert f"-Wl,-rpath,{equipped.folder}/lib64 -s" in equipped.install("--gpu", "cuda", LDFLAGS="-s").calls
+
+
 def test_a_failed_gpu_build_falls_back_to_the_cpu_unless_it_was_asked_for(equipped):
     equipped.has("nvidia-smi", "the-nvcc", says="echo GPU 0: a card")
     equipped.builds('[ -z "$CMAKE_ARGS" ]')
