@@ -32,6 +32,8 @@ class Footprint:
     idle_layers: int = 0
     """They predict further tokens and are never run, but llama.cpp counts them among a GPU's layers."""
     parameters: int | None = None
+    attending: tuple[int, ...] = ()
+    """The layers that keep keys and values, in order. If none is named, all are taken to."""
 
     @property
     def per_token(self) -> int:
@@ -94,4 +96,5 @@ def read_footprint(path: Path) -> Footprint:
         output=tensors.get("output.weight", embedding),
         idle_layers=idle_layers,
         parameters=sum(tensor.elements for header in headers for tensor in header.tensors),
+        attending=tuple(attending),
     )
