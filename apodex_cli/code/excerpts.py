@@ -35,6 +35,13 @@ class Excerpt:
         return "\n".join(self.lines)
 
     @property
+    def code(self) -> str:
+        """Its text without the lines of comments and docstrings."""
+        return "\n".join(
+            line for at, line in enumerate(self.lines, self.start) if at not in self.source.prose
+        )
+
+    @property
     def name(self) -> str:
         return self.definition.qualified if self.definition else ""
 

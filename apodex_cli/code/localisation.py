@@ -16,6 +16,8 @@ from apodex_cli.code.test_runs import Place, TestRun
 from apodex_cli.code.words import spelt, words
 
 _FRAME = re.compile(r"""(?<![\w./@-])([\w./@-]{1,300}\.\w{1,4})(?:", line |:|\()(\d{1,7})\b""")
+_NOISE = re.compile(r"\s*(?:at .*:\d+.*|[\s^~=-]*|node:internal.*|throw .*|\[exit code .*)$")
+_ERROR = re.compile(r"^\W*(?:\w*(?:Error|Exception)\b|FAIL|not ok|thread .* panicked)|: error\b")
 _TEST_LINES, _SUSPECT_LINES = 22, 110
 _MESSAGE_LINES, _MESSAGE_CHARS = 8, 500
 _MOST_SUSPECTS = 8
@@ -40,13 +42,13 @@ def locate(index: CodeIndex, run: TestRun, request: str = "") -> Fault:
     failure = next((each for each in run.failures if each.message), None)
     frames = failure.frames if failure and failure.frames else _frames_in(run.output, index.names)
     title, test, failing_line = failure.test if failure else "", *failing_test(index, frames)
-    error = gist(failure.message) if failure else ""
+    error = gist(failure.message) if failure else _tail(run.output)
     scores = _suspiciousness(index, run)
     has_coverage = bool(scores)
     for depth, (path, line) in enumerate(reversed([each for each in frames if not is_test_file(each[0])])):
         if (source := index.source(path)) and (part := _part_at(source, line)):
             scores[part] += (_IN_TRACE if has_coverage else 1) / (1 + depth)
-    found = ranked(index, f"{failing_line}\n{error or run.output[-1500:]}\n{test}\n{request}")
+    found = ranked(index, f"{failing_line}\n{error}\n{test}\n{request}")
     found = [each for each in found if is_code(each[1].path) and not is_test_file(each[1].path)]
     for score, part in found[:_MOST_SUSPECTS]:
         whole = _part_at(part.source, part.end) or part
@@ -86,6 +88,15 @@ def failing_test(index: CodeIndex, frames: Sequence[Place]) -> tuple[str, str]:
 def gist(message: str) -> str:
     lines = [line for line in message.splitlines() if line.strip() and "Use -v" not in line]
     return "\n".join(line[:200] for line in lines[:_MESSAGE_LINES])[:_MESSAGE_CHARS]
+
+
+def _tail(output: str) -> str:
+    """Of a runner that the probe cannot reach: from its first line that tells of an error, without frames."""
+    lines = [line for line in output.splitlines() if not _NOISE.match(line)]
+    start = next(
+        (at for at, line in enumerate(lines) if _ERROR.search(line)), max(len(lines) - _MESSAGE_LINES, 0)
+    )
+    return gist("\n".join(lines[start:]))
 
 
 def _suspiciousness(index: CodeIndex, run: TestRun) -> defaultdict[Excerpt, float]:

@@ -1,5 +1,6 @@
 """Finds the code that a request is about, whether it names it or only describes it."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import closing
@@ -19,8 +20,10 @@ _MATCHING_FILES, _PARSED_FILES, _PARSED_CHARS = 300, 24, 1_500_000
 _SOUGHT_NAMES, _FILES_PER_NAME = 12, 60
 _MINOR = 0.3
 _NAMED_AS_CODE, _NAMED_AS_WORD, _IN_NAMED_FILE = 1.0, 0.15, 1.6
+_HAS_LITERAL = 0.6
+_LITERAL = re.compile(r"""(?<![\w.])(\d{2,12})\b|(?<!\w)'([^'\n]{3,80})'|"([^"\n]{3,80})\"""")
 # Of the best score.
-_WORTH_SHOWING = 0.45
+_WORTH_SHOWING = 0.35
 _SHORT_VALUE, _MOST_VALUES = 12, 4
 _STEM = 5
 
@@ -45,12 +48,16 @@ def ranked(
     scores = _scores(parts, request, hints)
     best, plain, terms = max(scores, default=0) or 1, set(words(request)), _stems(request)
 
+    quoted = dict.fromkeys("".join(found) for found in _LITERAL.findall(request))
+    literals = [re.compile(rf"(?<![\w.]){re.escape(each)}(?![\w.])") for each in quoted]
+
     def score(part: Excerpt, match: float) -> float:
         defined = {each.name for each in part.source.definitions if part.start <= each.line <= part.end}
         is_meant = bool(defined.intersection(names)) or part.path in named_files
         if strictly and not is_meant and match and not _shares_much(part, terms):
             return 0
         bonus = _NAMED_AS_CODE * bool(defined.intersection(names)) + _NAMED_AS_WORD * bool(defined & plain)
+        bonus += _HAS_LITERAL * (match / best > _MINOR and any(each.search(part.code) for each in literals))
         return (
             (match / best + bonus) * weight(part.path) * (_IN_NAMED_FILE if part.path in named_files else 1)
         )
@@ -87,8 +94,7 @@ def _stems(text: str) -> set[str]:
 
 def _values_used(index: CodeIndex, part: Excerpt) -> Iterator[Excerpt]:
     """From its own file, or for one in capitals, from any."""
-    code = (line for number, line in enumerate(part.lines, part.start) if number not in part.source.prose)
-    used = list(dict.fromkeys(words("\n".join(code))))
+    used = list(dict.fromkeys(words(part.code)))
     own = {each.name for each in part.source.definitions}
     foreign = [name for name in used if name.isupper() and "_" in name and name not in own][:3]
     sources = [

@@ -30,20 +30,50 @@ def replacing(part: Excerpt, code: str) -> str | None:
     if not (found and new and part.start <= found.line):
         return None
     signature = found.body - found.line + 1
-    rest = range(found.body + 1, found.end + 1)
-    body = next((at for at in rest if at not in source.prose and source.lines[at - 1].strip()), found.end)
+    body = _first_statement(source, found)
     lines = _indented(new, indent_of(new[0]), indent_of(source.lines[found.line - 1]), source.lines)
     return next(_sound(source, [(body, found.end, lines[signature:])]), None)
 
 
-def at_line(source: Source, line: int, code: str) -> list[str]:
-    """The sound files that have the code in the place of that line or its statement, or before it."""
+def at_line(part: Excerpt, line: int, code: str) -> list[str]:
+    """The sound files that have the code in the place of one line of a part. The likeliest comes first."""
+    source, old = part.source, part.source.lines[line - 1]
     if not (new := _trimmed(bare_lines(code))):
-        return []
-    new = _indented(new, indent_of(new[0]), indent_of(source.lines[line - 1]), source.lines)
-    ends = [line, source.statement_end(line)] if len(new) > 1 else [line]
-    ends += [line - 1] if len(new) > 1 or not _alike([source.lines[line - 1]], new, 0, 1, 0, 1) else []
-    return list(_sound(source, [(line, end, new) for end in dict.fromkeys(ends)]))
+        return list(_sound(source, [(line, line, []), (line, source.statement_end(line), [])]))
+    texts: list[str | None] = []
+    if any(each.kind == "function" for each in _defined(source.path, new)):
+        texts.append(with_block({}, [part], code).get(source))
+    moved = _indented(new, indent_of(new[0]), indent_of(old), source.lines)
+    has_line = bool(_alike([old.strip()], [each.strip() for each in new], 0, 1, 0, len(new)))
+    nearby = source.lines[max(line - 1 - len(new), part.start - 1) : line + len(new)]
+    copied = {each.strip() for each in nearby if any(map(str.isalnum, each))} - {old.strip()}
+    if not copied.isdisjoint(map(str.strip, new)):
+        # It has written the lines around it too.
+        near = Excerpt(source, max(line - len(new), part.start), min(line + 2 * len(new), len(source.lines)))
+        texts.append(spliced(near, code, is_cut=True))
+    readings = [(line, line, moved), (line, source.statement_end(line), moved)]
+    if not has_line:
+        # It may have left out the line that it meant to keep.
+        function = source.function_at(line)
+        at = _first_statement(source, function) if function and line <= function.body else line
+        inserted = _indented(new, indent_of(new[0]), indent_of(source.lines[at - 1]), source.lines)
+        readings.insert(0 if len(new) > 1 or at != line else 2, (at, at - 1, inserted))
+    return list(dict.fromkeys([*filter(None, texts), *_sound(source, readings)]))
+
+
+def merged(texts: Mapping[Source, str], source: Source, text: str) -> dict[Source, str]:
+    """Adds a change of a file to those so far. Where two meet, the earlier stands."""
+    kept = hunks(source.lines, bare_lines(texts.get(source, source.text)))
+    for hunk in hunks(source.lines, bare_lines(text)):
+        if hunk not in kept and all(hunk[1] <= start or end <= hunk[0] for start, end, _ in kept):
+            kept.append(hunk)
+    lines = list(source.lines)
+    for start, end, new in sorted(kept, key=lambda hunk: hunk[:2])[::-1]:
+        lines[start:end] = new
+    return {
+        **texts,
+        source: next(_sound(source, [(1, len(source.lines), lines)]), texts.get(source, source.text)),
+    }
 
 
 def with_block(texts: Mapping[Source, str], parts: Sequence[Excerpt], code: str) -> dict[Source, str]:
@@ -56,7 +86,7 @@ def with_block(texts: Mapping[Source, str], parts: Sequence[Excerpt], code: str)
         }
         for part in sorted(parts, key=likeness.__getitem__, reverse=True)[:2]:
             if text := spliced(part, "\n".join(piece)):
-                texts[part.source] = _merged(part.source, texts.get(part.source, part.source.text), text)
+                texts = merged(texts, part.source, text)
                 break
     return texts
 
@@ -78,16 +108,9 @@ def _joined(source: Source, lines: Sequence[str]) -> str:
     return "\n".join(lines) + "\n" * source.text.endswith(("\n", "\r"))
 
 
-def _merged(source: Source, one: str, other: str) -> str:
-    """Both changes to a file. Where they meet, the first stands."""
-    kept = hunks(source.lines, bare_lines(one))
-    for hunk in hunks(source.lines, bare_lines(other)):
-        if hunk not in kept and all(hunk[1] <= start or end <= hunk[0] for start, end, _ in kept):
-            kept.append(hunk)
-    lines = list(source.lines)
-    for start, end, new in sorted(kept, key=lambda hunk: hunk[:2])[::-1]:
-        lines[start:end] = new
-    return _joined(source, lines)
+def _first_statement(source: Source, function: Definition) -> int:
+    rest = range(function.body + 1, function.end + 1)
+    return next((at for at in rest if at not in source.prose and source.lines[at - 1].strip()), function.end)
 
 
 def _pieces(path: str, lines: list[str]) -> list[list[str]]:

@@ -14,6 +14,12 @@ from apodex_cli.verify.score import tests_passed
 
 _SECONDS = 15
 _MOST_FILES = 6
+# They know more than a grammar does, and need no build. One that is missing fails before the change too.
+_COMPILERS = {
+    **dict.fromkeys((".js", ".cjs", ".mjs"), "node --check"),
+    **dict.fromkeys((".c", ".h"), "cc -fsyntax-only -Werror=implicit-function-declaration"),
+    **dict.fromkeys((".cc", ".cpp", ".hpp"), "c++ -fsyntax-only"),
+}
 _PYTEST = "python3 -m pytest -q -o addopts= --continue-on-collection-errors --doctest-modules"
 
 
@@ -23,14 +29,18 @@ class Regressions:
         self._workspace = workspace
         self._checked = checked
         self._before: dict[str, TestRun] = {}
-        self.held = False
-        """Whether any test passed with the last change that broke none."""
 
     async def broken_by(self, swaps: Mapping[str, bytes], names: Sequence[str]) -> TestRun | None:
         """The run, with only the failures that are new. `names` are the definitions that change."""
-        self.held = False
-        if not (command := await self._command([*map(short_name, swaps)], names)):
-            return None
+        paths = [*map(short_name, swaps)]
+        compilers = ((_COMPILERS.get(PurePosixPath(path).suffix), path) for path in paths)
+        commands = [f"{compiler} {shlex.quote(f'./{path}')}" for compiler, path in compilers if compiler]
+        for command in filter(None, [*commands[:_MOST_FILES], await self._command(paths, names)]):
+            if broken := await self._broken(command, swaps):
+                return broken
+        return None
+
+    async def _broken(self, command: str, swaps: Mapping[str, bytes]) -> TestRun | None:
         after = await run_tests(self._workspace, [command], swaps, _SECONDS)
         if after.exit_code and command not in self._before:
             self._before[command] = await run_tests(self._workspace, [command], {}, _SECONDS)
@@ -42,7 +52,6 @@ class Regressions:
                 return TestRun(after.exit_code, after.output, failures=new or after.failures)
             if not before.exit_code or tests_passed(after.output) < tests_passed(before.output):
                 return after
-        self.held = bool(after.passed) or not after.exit_code
         return None
 
     async def _command(self, paths: Sequence[str], names: Sequence[str]) -> str | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.code.excerpts import Excerpt, joined
+from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import locate
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
@@ -36,7 +36,7 @@ async def change(job: Job) -> str | None:
             if not broken[patch.essence] and _is_backed(job, patch, patches):
                 return await conclude(job, patch, None)
         first = next((patch for patch in _by_agreement(patches) if broken.get(patch.essence)), None)
-        if first and (run := broken[first.essence]) and run.failures:
+        if first and (run := broken[first.essence]):
             miss = Miss(first, locate(job.agent.workspace.code, run), broke=True)
     if not (ranking := _by_agreement(patches)):
         return None
@@ -63,7 +63,7 @@ async def _sample(job: Job, parts: Sequence[Excerpt], miss: Miss | None) -> list
     job.agent.log.append(
         Notice(text=f"Writing a change to {', '.join(part.label for part in parts[:_MOST_NAMED])}.")
     )
-    draft = drafts.change(job, joined(parts), None, miss)
+    draft = drafts.change(job, parts, None, miss)
     replies = await job.sample(draft.question, draft.tokens, draft.regex)
     return [patch for reply in replies for patch in draft.patches(reply) if patch]
 

@@ -5,10 +5,11 @@ import re
 from apodex_cli.agent.briefing.leads import files_named, paths_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.code.languages import is_code, language_name
+from apodex_cli.code.languages import is_code
 from apodex_cli.code.syntax import new_syntax_error
 from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
+from apodex_cli.strategies.guided.drafts import ANY_LINE
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.tools.create import CREATE_FILE
@@ -40,8 +41,8 @@ async def create(job: Job) -> str | None:
         else ()
     )
     question = Question(prompt("create", parts=parts, job=job, path=path))
-    # A longer fence lets the file have fences of its own.
-    regex = re.escape(f"{path}\n````{language_name(path)}\n") + r"(?:(?:`{0,3}(?:[^`\n][^\n]*)?)\n)+````"
+    inner = rf"|```\w+\n(?:{ANY_LINE})*```\n" if kinds.suffix(path) in kinds.PROSE else ""
+    regex = rf"{re.escape(path)}\n```\w*\n(?:{ANY_LINE}{inner})+```"
     for _ in range(2):
         (reply,) = await job.sample(question, _TOKENS, regex, count=1, heat=-0.3)
         found = _FILE.match(reply.text) or _FILE.match(f"\n{reply.text}")

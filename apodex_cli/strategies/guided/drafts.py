@@ -4,13 +4,13 @@ All are plain Markdown outside the conversation: a small model writes worse code
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code import splicing
-from apodex_cli.code.excerpts import Excerpt
+from apodex_cli.code.excerpts import Excerpt, joined
 from apodex_cli.code.languages import language_name
 from apodex_cli.code.localisation import Fault
 from apodex_cli.code.python import with_imports
@@ -23,11 +23,16 @@ from apodex_cli.tools.secrets import explained
 from inference.conversation import Reply
 
 _BLOCK = re.compile(r"^[ \t]*```.*\n((?s:.*?))(?:^[ \t]*```|\Z)", re.MULTILINE)
-_REASON = r"[^\n`#][^\n]{10,260}\n\n"
+_EDIT = re.compile(
+    r"(?:Replace:\s*```.*\n(.*)\n\s*```\s*With:|New function in (.*):)\s*```.*\n((?s:.*?))^[ \t]*```",
+    re.MULTILINE,
+)
+_REASON = r"(?:[^\n`#]|`\w)[^\n]{10,300}\n\n"
 ANY_LINE = r"(?:(?:[^`\n]|`[^`\n])[^\n]*|`)?\n"
 # No comment and no docstring, which would take most of a reply's tokens.
 _CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|#[a-z]|\*[^\s/]|"[^"\n]|'[^'\n])[^\n]*)?\n"""
-_REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 500
+_REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 330
+_MOST_EDITS, _MOST_PLACES, _TELLING = 4, 3, 25
 _IN_STEP, _WORTH_SKIPPING = 2, 4
 
 
@@ -55,40 +60,73 @@ def code_in(reply: str) -> list[str]:
 
 
 def change(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
-    """Any lines of these parts, and new definitions beside them."""
-    paths = list(dict.fromkeys(part.path for part in parts))
-    heads = "|".join(re.escape(f"{path}\n```{language_name(path)}\n") for path in paths)
-    block = rf"(?:{heads})(?:{ANY_LINE})+```"
-    shown = [(part.path, language_name(part.path), explained(abridged(part))) for part in parts]
+    """A few edits, each of a quoted line of these parts, or a new function beside them."""
+    shown = [(part.path, language_name(part.path), explained(abridged(part))) for part in joined(parts)]
     text = prompt("change", parts=shown, job=job, fault=fault, miss=miss)
+    quotable = _quotable(parts, with_prose=job.is_about_prose)
+    additions = [
+        re.escape(f"New function in {path}:\n```{language_name(path)}\n") + f"(?:{_CODE_LINE})+```"
+        for path in dict.fromkeys(part.path for part in parts)
+        if language_name(path)
+    ]
+    edit = "|".join([_replacement(parts, quotable, with_prose=job.is_about_prose), *additions])
 
     def patches(reply: Reply) -> list[Patch | None]:
         texts: dict[Source, str] = {}
-        for found in _BLOCK.finditer(reply.text) if reply.stop == "end" else ():
-            heading = reply.text[: found.start()].rstrip().rpartition("\n")[2]
-            named = [part for part in parts if part.path in heading] or parts
-            texts = splicing.with_block(texts, named, found[1])
-        return [Patch.of({file: _with_imports(file, text, reply.text) for file, text in texts.items()})]
+        for old, path, code in _edits_in(reply):
+            if places := quotable.get(old):
+                # The same line may stand in several places, as a call does.
+                for part, line in (
+                    places if len(old) > _TELLING and len(places) <= _MOST_PLACES else places[:1]
+                ):
+                    if new := next(iter(splicing.at_line(part, line, code)), None):
+                        texts = splicing.merged(texts, part.source, new)
+            elif named := [part for part in parts if part.path == path]:
+                texts = splicing.with_block(texts, named, code)
+        texts = {file: _with_imports(file, text, reply.text) for file, text in texts.items()}
+        return [Patch.of(texts, _reason(reply))]
 
-    return Draft(Question(text), rf"{block}(?:\n\n{block}){{0,5}}", _CHANGE_TOKENS, patches)
+    regex = rf"{_REASON}(?:{edit})(?:\n\n(?:{edit})){{0,{_MOST_EDITS - 1}}}"
+    return Draft(Question(text, prompt("editing")), regex, _CHANGE_TOKENS, patches)
 
 
 def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
-    """The model quotes one line, and writes what is to stand there."""
-    source, fence = part.source, f"```{language_name(part.path)}\n"
-    numbers = [at for at in _body(part) if any(map(str.isalnum, source.lines[at - 1]))] or [part.end]
-    quotable = "|".join(dict.fromkeys(re.escape(source.lines[at - 1].strip()) for at in numbers))
-    regex = rf"{_REASON}Replace:\n{fence}(?:{quotable})\n```\n\nWith:\n{fence}(?:{_CODE_LINE}){{1,10}}```"
+    """The model quotes one line, and writes what is to stand there. The tests choose among the readings."""
+    quotable = _quotable([part], with_prose=False)
 
     def patches(reply: Reply) -> list[Patch | None]:
-        if len(blocks := code_in(reply.text)) != 2 or reply.stop != "end":
-            return []
-        quoted = [at for at in numbers if source.lines[at - 1].strip() == blocks[0].strip()][:2]
-        texts = [text for at in quoted for text in splicing.at_line(source, at, blocks[1])]
-        return [_patch(part, text, reply) for text in (*texts, splicing.spliced(part, blocks[1]))]
+        places = ((line, code) for old, _, code in _edits_in(reply) for _, line in quotable.get(old, [])[:2])
+        return [_patch(part, text, reply) for place in places for text in splicing.at_line(part, *place)]
 
     text = _repair_prompt("lines", job, part, fault, miss, abridged(part))
-    return Draft(Question(text), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
+    regex = _REASON + _replacement([part], quotable, with_prose=False)
+    return Draft(Question(text, prompt("editing")), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
+
+
+def _quotable(parts: Sequence[Excerpt], *, with_prose: bool) -> dict[str, list[tuple[Excerpt, int]]]:
+    """Each line that says something, with its places."""
+    found: dict[str, list[tuple[Excerpt, int]]] = {}
+    for part in parts:
+        for number, line in enumerate(part.lines, part.start):
+            if any(map(str.isalnum, line)) and (with_prose or number not in part.source.prose):
+                found.setdefault(line.strip(), []).append((part, number))
+    return found
+
+
+def _replacement(parts: Sequence[Excerpt], quotable: Collection[str], *, with_prose: bool) -> str:
+    languages = dict.fromkeys(language_name(part.path) for part in parts)
+    fence, lines = f"```(?:{'|'.join(languages)})\n", "|".join(map(re.escape, quotable))
+    new = ANY_LINE if with_prose or "" in languages else _CODE_LINE
+    return rf"Replace:\n{fence}[ \t]*(?:{lines})\n```\nWith:\n{fence}(?:{new})*```"
+
+
+def _edits_in(reply: Reply) -> list[tuple[str, str, str]]:
+    """Those that are whole: the quoted line or the file's path, and the code."""
+    return [(old.strip(), path.strip("` "), code) for old, path, code in _EDIT.findall(reply.text)]
+
+
+def _reason(reply: Reply) -> str:
+    return reply.text.partition("```")[0].strip().partition("\n")[0].removesuffix("Replace:")
 
 
 def corrected_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
@@ -166,8 +204,11 @@ def _body(part: Excerpt) -> list[int]:
 
 
 def _patch(part: Excerpt, text: str | None, reply: Reply) -> Patch | None:
-    reason = reply.text.partition("```")[0].strip().partition("\n")[0]
-    return Patch.of({part.source: _with_imports(part.source, text, reply.text)}, reason) if text else None
+    return (
+        Patch.of({part.source: _with_imports(part.source, text, reply.text)}, _reason(reply))
+        if text
+        else None
+    )
 
 
 def _with_imports(source: Source, text: str, reply: str) -> str:

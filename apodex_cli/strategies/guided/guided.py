@@ -38,12 +38,13 @@ _WORKFLOWS: Mapping[Kind, Workflow] = {
     Kind.QUESTION: answer_question,
     Kind.TEXT: answer_from_text,
     Kind.EDIT: change,
+    Kind.DOCUMENT: change,
     Kind.FIX: change,
     Kind.RENAME: rename,
     Kind.CREATE: create,
     Kind.FILES: run_script,
 }
-_EDITS = (Kind.EDIT, Kind.FIX, Kind.RENAME, Kind.CREATE)
+_EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE)
 _TRIES_AT_AN_EDIT = 4
 
 
@@ -144,7 +145,7 @@ async def _carry_out(attempts: Attempts, task: TaskSpec, kind: Kind | None) -> b
     agent = attempts.agent
     if task.role not in ("alone", "worker") or kind in (None, Kind.QUESTION, Kind.TEXT):
         return False
-    is_edit = kind in (Kind.EDIT, Kind.FIX, Kind.CREATE)
+    is_edit = kind in _EDITS and kind is not Kind.RENAME
     form = RequiredCall(0, (*EDITING, READ_FILE.basic_spec()) if is_edit else None)
     for _ in range(_TRIES_AT_AN_EDIT if is_edit else 1):
         if await attempts.catch_up():

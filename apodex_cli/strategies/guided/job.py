@@ -26,6 +26,8 @@ class Job:
     """The request and the answer before this one."""
     hints: str = ""
     """Words to search the code for."""
+    is_about_prose: bool = False
+    """Whether comments are what is to be written. Otherwise they would only take tokens."""
 
     async def sample(
         self, question: Question, tokens: int, regex: str, *, count: int | None = None, heat: float = 0.0

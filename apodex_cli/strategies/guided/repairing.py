@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from apodex_cli.code.excerpts import Excerpt, joined
+from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import Fault, locate
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
@@ -82,8 +82,6 @@ class Repair:
     async def _next_draft(self) -> Draft | None:
         """A near miss gets its feedback every other round. Each suspect gets rounds by its score."""
         job, fault = self._job, self._diagnosis.fault
-        if not fault.error:
-            fault = replace(fault, error=self._diagnosis.run.output[-600:])
         suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
         miss = self._misses.pop() if self._misses and not self._followed_up else None
         self._followed_up = miss is not None
@@ -96,7 +94,7 @@ class Repair:
                 if may_edit(job, part.path) and not any(map(part.overlaps, parts))
             ]
             self._announce("a change to", parts)
-            return drafts.change(job, joined(parts), fault, miss) if parts else None
+            return drafts.change(job, parts, fault, miss) if parts else None
         if not suspects:
             return None
         part = max(suspects, key=lambda each: suspects[each] ** 2 / (1 + self._turns[each]))
@@ -164,7 +162,7 @@ class Repair:
     def _note_miss(self, patch: Patch, run: TestRun, *, broke: bool) -> None:
         lost = [each for each in run.failures if each.test in self._diagnosis.run.passed]
         fault = locate(self._workspace.code, replace(run, failures=lost or run.failures))
-        miss = Miss(patch, replace(fault, error=fault.error or run.output[-400:]), broke)
+        miss = Miss(patch, fault, broke)
         self._misses.insert(len(self._misses) if broke else 0, miss)
 
     async def _trimmed(self, patch: Patch, run: TestRun) -> Patch:

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     QUESTION = "Question: they want to know"
     TEXT = "Order: they want a text"
     EDIT = "Order: they want to change"
+    DOCUMENT = "Order: they want to document"
     FIX = "Order: they want to fix"
     RENAME = "Order: they want to rename"
     CREATE = "Order: they want to create"
@@ -35,7 +36,7 @@ class Kind(StrEnum):
 
 _CHOSEN = {
     "ask": (Kind.QUESTION, Kind.TEXT),
-    "edit": (Kind.EDIT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.FILES),
+    "edit": (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.FILES),
     None: tuple(Kind),
 }
 
@@ -57,4 +58,4 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     said = reply.text.strip().partition("\n")[0]
     kind = next((each for each in kinds if said.startswith(each)), kinds[0] if task.choice else Kind.OTHER)
     job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
-    return kind, replace(job, hints=said.removeprefix(kind))
+    return kind, replace(job, hints=said.removeprefix(kind), is_about_prose=kind is Kind.DOCUMENT)
