@@ -5,8 +5,13 @@ import json
 from pathlib import Path
 
 CHECK = "python3 test_solution.py"
-INSTRUCTION = "The tests in test_solution.py fail. Fix the bug in solution.py."
-CONFIG = f"""\
+INSTRUCTION = "The tests in test_solution.{0} fail. Fix the bug in solution.{0}."
+# The JavaScript tests use console.assert, which only prints.
+JAVASCRIPT_HEAD = """\
+const { %s } = require('./solution.js')
+console.assert = require('node:assert')
+"""
+CONFIG = """\
 [agent]
 timeout_sec = 150
 
@@ -14,28 +19,32 @@ timeout_sec = 150
 timeout_sec = 30
 
 [metadata.apodex]
-check = ["{CHECK}"]
+check = ["{check}"]
 """
 # The original test, whatever has become of the workspace's copy.
-GRADER = f"""\
+GRADER = """\
 #!/bin/bash
 folder=$(mktemp -d)
-cp solution.py /tests/test_solution.py "$folder" && cd "$folder" && timeout 20 {CHECK}
+cp solution.{0} /tests/test_solution.{0} "$folder" && cd "$folder" && timeout 20 {check}
 echo $(($? == 0)) >/logs/verifier/reward.txt
 """
 
 
 def files(row):
-    test = f"from solution import *\n{row['test']}\n"
+    if row["task_id"].startswith("JavaScript"):
+        suffix, check, name = "js", "node test_solution.js", row["entry_point"]
+        test, end = f"{JAVASCRIPT_HEAD % name}{row['test']}\n", f"\nmodule.exports = {{ {name} }}\n"
+    else:
+        suffix, check, test, end = "py", CHECK, f"from solution import *\n{row['test']}\n", ""
     return {
-        "task.toml": CONFIG,
-        "instruction.md": INSTRUCTION,
-        "environment/workspace/solution.py": row["prompt"] + row["buggy_solution"],
-        "environment/workspace/test_solution.py": test,
-        "tests/test_solution.py": test,
-        "tests/test.sh": GRADER,
-        "solution/solution.py": row["prompt"] + row["canonical_solution"],
-        "solution/solve.sh": "#!/bin/bash\ncp /solution/solution.py .\n",
+        "task.toml": CONFIG.format(check=check),
+        "instruction.md": INSTRUCTION.format(suffix),
+        f"environment/workspace/solution.{suffix}": row["prompt"] + row["buggy_solution"] + end,
+        f"environment/workspace/test_solution.{suffix}": test,
+        f"tests/test_solution.{suffix}": test,
+        "tests/test.sh": GRADER.format(suffix, check=check),
+        f"solution/solution.{suffix}": row["prompt"] + row["canonical_solution"] + end,
+        "solution/solve.sh": f"#!/bin/bash\ncp /solution/solution.{suffix} .\n",
     }
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from apodex_cli.code.excerpts import Excerpt, around
 from apodex_cli.code.index import CodeIndex
@@ -12,15 +12,18 @@ from apodex_cli.code.languages import is_code
 from apodex_cli.code.retrieval import ranked
 from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.source import Definition, Source
-from apodex_cli.code.test_runs import Place, TestRun
+from apodex_cli.code.test_runs import Call, Place, TestRun
 from apodex_cli.code.words import spelt, words
 
 _FRAME = re.compile(r"""(?<![\w./@-])([\w./@-]{1,300}\.\w{1,4})(?:", line |:|\()(\d{1,7})\b""")
 _NOISE = re.compile(r"\s*(?:at .*:\d+.*|[\s^~=-]*|node:internal.*|throw .*|\[exit code .*)$")
 _ERROR = re.compile(r"^\W*(?:\w*(?:Error|Exception)\b|FAIL|not ok|thread .* panicked)|: error\b")
+_ASSERTION = re.compile(r"\s*(?:(?:self|console)\.)?(?:assert|expect\()")
+_CHATTER = re.compile(r"Use -v|where .* at 0x")
 _TEST_LINES, _SUSPECT_LINES = 22, 110
 _MESSAGE_LINES, _MESSAGE_CHARS = 8, 500
 _MOST_SUSPECTS = 8
+_RUN_BY_FAILING_LINE = 0.15
 _SHORTNESS, _CALLED_BY_FIRST = 0.6, 0.4
 # Beside a line's suspiciousness, which is at most 1.
 _IN_TRACE, _ON_FAILING_LINE, _IN_TEST, _IN_TITLE, _SEARCHED = 0.15, 0.2, 0.1, 0.25, 0.3
@@ -35,6 +38,17 @@ class Fault:
     error: str
     suspects: Sequence[tuple[float, Excerpt]]
     """The most suspect first."""
+    calls: Sequence[Call] = ()
+
+    def call_of(self, part: Excerpt) -> Call | None:
+        """The failing test's last call of that function."""
+        first = part.definition.body if part.definition else part.start
+        own = (each for each in self.calls if each.file == part.path and each.lines)
+        return min(
+            (each for each in own if first < each.lines[0] <= part.end),
+            key=lambda each: each.lines[0],
+            default=None,
+        )
 
 
 def locate(index: CodeIndex, run: TestRun, request: str = "") -> Fault:
@@ -57,7 +71,11 @@ def locate(index: CodeIndex, run: TestRun, request: str = "") -> Fault:
             scores[whole] += (_SEARCHED if has_coverage else 1) * score / found[0][0]
         elif not whole.source.function_at(whole.end):
             scores[whole] += _SEARCHED / 10 * score / found[0][0]
+    fault = Fault(title, test, error, (), run.calls)
+    failing_place = next(([*each] for each in reversed(frames) if is_test_file(each[0])), None)
     for part in scores:
+        if (call := fault.call_of(part)) and failing_place in call.callers:
+            scores[part] += _RUN_BY_FAILING_LINE
         # There is little to be wrong in a function of a line or two.
         code = sum(at not in part.source.prose for at in range(part.start, part.end + 1))
         scores[part] *= 1 - _SHORTNESS / code if code else 0
@@ -69,7 +87,7 @@ def locate(index: CodeIndex, run: TestRun, request: str = "") -> Fault:
             if part.definition and part.definition.name in called:
                 scores[part] += _CALLED_BY_FIRST * (scores[first] - scores[part])
     best = sorted(((score, part) for part, score in scores.items()), key=lambda each: -each[0])
-    return Fault(title, test, error, best[:_MOST_SUSPECTS])
+    return replace(fault, suspects=best[:_MOST_SUSPECTS])
 
 
 def failing_test(index: CodeIndex, frames: Sequence[Place]) -> tuple[str, str]:
@@ -79,14 +97,19 @@ def failing_test(index: CodeIndex, frames: Sequence[Place]) -> tuple[str, str]:
         return "", ""
     function, end = source.function_at(line), source.statement_end(line)
     numbers = range(function.line if function else max(line - _TEST_LINES // 4, 1), min(end, line + 8) + 1)
-    lines = [source.lines[at - 1][:200] for at in numbers if source.lines[at - 1].strip()]
+    # The assertions that held would only distract.
+    held = [at for at in numbers if at < line and _ASSERTION.match(source.lines[at - 1])]
+    dropped = {each for at in held[:-1] for each in range(at, min(source.statement_end(at) + 1, line))}
+    lines = [
+        source.lines[at - 1][:200] for at in numbers if source.lines[at - 1].strip() and at not in dropped
+    ]
     if len(lines) > _TEST_LINES:
         lines[_TEST_LINES // 3 : _TEST_LINES // 3 - _TEST_LINES] = ["    ..."]
     return "\n".join(lines), "\n".join(source.lines[line - 1 : numbers[-1]])
 
 
 def gist(message: str) -> str:
-    lines = [line for line in message.splitlines() if line.strip() and "Use -v" not in line]
+    lines = [line for line in message.splitlines() if line.strip() and not _CHATTER.search(line)]
     return "\n".join(line[:200] for line in lines[:_MESSAGE_LINES])[:_MESSAGE_CHARS]
 
 

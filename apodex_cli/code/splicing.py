@@ -61,6 +61,21 @@ def at_line(part: Excerpt, line: int, code: str) -> list[str]:
     return list(dict.fromkeys([*filter(None, texts), *_sound(source, readings)]))
 
 
+def moved_to_start(part: Excerpt, texts: Iterable[str]) -> list[str]:
+    """For each text that only adds lines, one with them at the function's start, where a guard belongs."""
+    source, function = part.source, part.definition
+    if not function or function.kind != "function":
+        return []
+    at = _first_statement(source, function)
+    changes = (hunks(source.lines, bare_lines(text)) for text in texts)
+    added = (
+        _trimmed(list(found[0][2])) for found in changes if len(found) == 1 and found[0][0] == found[0][1]
+    )
+    indent = indent_of(source.lines[at - 1])
+    readings = [(at, at - 1, _indented(new, indent_of(new[0]), indent, source.lines)) for new in added if new]
+    return list(_sound(source, readings))
+
+
 def merged(texts: Mapping[Source, str], source: Source, text: str) -> dict[Source, str]:
     """Adds a change of a file to those so far. Where two meet, the earlier stands."""
     kept = hunks(source.lines, bare_lines(texts.get(source, source.text)))

@@ -32,6 +32,18 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Call:
+    """The last one of a function, in the test that was followed."""
+
+    file: str
+    arguments: str
+    lines: Sequence[int]
+    result: str
+    callers: Sequence[Sequence[str | int]]
+    raised: str = ""
+
+
+@dataclass(frozen=True)
 class TestRun:
     exit_code: int
     output: str
@@ -41,6 +53,7 @@ class TestRun:
     by_failed: Counter[Place] = field(default_factory=Counter)
     """How many failing tests ran each line."""
     by_passed: Counter[Place] = field(default_factory=Counter)
+    calls: Sequence[Call] = ()
 
     @property
     def timed_out(self) -> bool:
@@ -48,10 +61,16 @@ class TestRun:
 
 
 def probed(
-    commands: Sequence[str], seconds: float, *, traces: bool = False, only: Collection[str] = ()
+    commands: Sequence[str],
+    seconds: float,
+    *,
+    traces: bool = False,
+    only: Collection[str] = (),
+    follow: str | None = None,
 ) -> str:
     """A script that runs every command, and fails if one does. Python is interrupted, so it still reports."""
     variables = {"TRACE": "1" * traces, "ONLY": json.dumps(sorted(only))}
+    variables |= {} if follow is None else {"FOLLOW": follow}
     lines = [f"export APODEX_PROBE_{name}={shlex.quote(value)}" for name, value in variables.items()]
     lines.append(f'export APODEX_PROBE_ROOT="$PWD" PYTHONPATH={_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}; code=0')
     for command in commands:
@@ -64,12 +83,13 @@ def probed(
 
 def read_run(exit_code: int, printed: str) -> TestRun:
     output, found, report = printed.rpartition(_REPORT)
-    passed, failures = set[str](), list[Failure]()
+    passed, failures, calls = set[str](), list[Failure](), list[Call]()
     by_failed, by_passed = Counter[Place](), Counter[Place]()
     for line in report.splitlines() if found else ():
         with suppress(ValueError, KeyError, TypeError):
             record = json.loads(line)
             passed.update(record["passed"])
+            calls += [Call(**each) for each in record["calls"]]
             for each in record["failures"]:
                 failures.append(Failure(each["test"], each["message"], [(a, b) for a, b in each["frames"]]))
             for file, number, failed, sound in record["coverage"]:
@@ -77,4 +97,6 @@ def read_run(exit_code: int, printed: str) -> TestRun:
                 by_passed[file, number] += sound
     # A test may start a script that is meant to fail.
     tests = [each for each in failures if each.test] or (failures if exit_code else [])
-    return TestRun(exit_code, output if found else printed, frozenset(passed), tests, by_failed, by_passed)
+    return TestRun(
+        exit_code, output if found else printed, frozenset(passed), tests, by_failed, by_passed, calls
+    )

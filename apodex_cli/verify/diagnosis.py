@@ -1,7 +1,8 @@
 """Runs tests on throwaway files, to locate a fault and to try changes that nobody has approved."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from apodex_cli.code.localisation import Fault, locate
 from apodex_cli.code.test_runs import PROBE, TestRun, probed, read_run
@@ -33,9 +34,10 @@ async def run_tests(
     *,
     traces: bool = False,
     only: Collection[str] = (),
+    follow: str | None = None,
 ) -> TestRun:
     """Each command is stopped after `seconds`. `only` names the tests of pytest to run."""
-    script = probed(commands, seconds, traces=traces, only=only)
+    script = probed(commands, seconds, traces=traces, only=only, follow=follow)
     timeout = len(commands) * seconds + _SETUP_SECONDS
     return read_run(*await workspace.rehearse(script, {**swaps, **PROBE}, timeout))
 
@@ -57,9 +59,14 @@ async def examine(
     """`seen` is a run in which the commands failed."""
     await workspace.code.refresh(names := await project_files(workspace))
     if seconds <= _SLOWEST_TRACED and any(name.endswith(".py") for name in names):
-        traced = await run_tests(
-            workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds, traces=True
+        run = partial(
+            run_tests, workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds, traces=True
         )
+        traced = await run()
         # Tracing can make a sound test run out of time.
-        seen = traced if traced.failures and not (traced.timed_out and seconds) else seen
+        if traced.failures and not (traced.timed_out and seconds):
+            seen = traced
+            if not traced.timed_out:
+                test = next((each.test for each in traced.failures if each.message), "")
+                seen = replace(traced, calls=(await run(only=[test], follow=test)).calls)
     return Diagnosis(commands, seen, seconds, locate(workspace.code, seen, request))

@@ -21,7 +21,9 @@ from typing import Any
 _ROOT = os.environ["APODEX_PROBE_ROOT"] + "/"
 _TRACES = bool(os.environ.get("APODEX_PROBE_TRACE"))
 _ONLY = set(json.loads(os.environ.get("APODEX_PROBE_ONLY") or "[]"))
+_FOLLOWED = os.environ.get("APODEX_PROBE_FOLLOW")
 _SCRIPT = ""
+_MOST_FOLLOWED = 20_000
 _MOST_DESCRIBED = 20
 # To word a failure these run the project's __repr__ and __eq__, which only failing tests would then cover.
 _EXPLAINER = re.compile(r"_pytest/(assertion|_io|_code)/|unittest/util")
@@ -29,6 +31,7 @@ _EXPLAINER = re.compile(r"_pytest/(assertion|_io|_code)/|unittest/util")
 _names: dict[str, str] = {}
 _lines: set[tuple[str, int]] = set()
 _returned: dict[tuple[str, int], tuple[str, Any]] = {}
+_calls: dict[tuple[str, int], dict[str, Any]] = {}
 _by_failed: Counter[tuple[str, int]] = Counter()
 _by_passed: Counter[tuple[str, int]] = Counter()
 _passed: list[str] = []
@@ -52,7 +55,49 @@ def _on_call(frame: FrameType, event: str, value: Any) -> Any:
     if file not in _names and _EXPLAINER.search(file):
         _state["explaining"] = True
         return _on_explaining
-    return _on_line if _name(file) else None
+    if not _name(file):
+        return None
+    _state["calls"] += 1
+    return _follower(frame) if _state["test"] == _FOLLOWED and _state["calls"] < _MOST_FOLLOWED else _on_line
+
+
+def _follower(frame: FrameType) -> Any:
+    """Keeps the last call of each function: what it was given, the lines that it ran, and its result."""
+    code = frame.f_code
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 12).count("1")]
+    given = [(name, frame.f_locals[name]) for name in names if name in frame.f_locals]
+    arguments = [f"{name}={_shown(value)}" for name, value in given if name not in ("self", "cls")]
+    callers = (
+        (_name(each.f_code.co_filename), line) for each, line in traceback.walk_stack(frame.f_back or frame)
+    )
+    call: dict[str, Any] = {
+        "arguments": ", ".join(arguments),
+        "callers": [each for each in callers if each[0]][:30],
+    }
+    lines: dict[int, None] = {}
+
+    def follow(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "line":
+            lines[frame.f_lineno], call["raised"] = None, ""
+        elif event == "exception":
+            call["raised"] = value[0].__name__
+        elif event == "return":
+            call.update(lines=list(lines), result=_shown(value))
+            _calls[_name(code.co_filename), code.co_firstlineno] = call
+        _on_line(frame, event, value)
+        return follow
+
+    return follow
+
+
+def _shown(value: Any) -> str:
+    short = reprlib.Repr()
+    short.maxlist = short.maxtuple = short.maxdict = 12
+    short.maxstring = short.maxother = 80
+    try:
+        return re.sub(r" (object )?at 0x[0-9a-f]+", "", short.repr(value))[:200]
+    except Exception:
+        return "?"
 
 
 def _on_explaining(frame: FrameType, event: str, value: Any) -> Any:
@@ -71,7 +116,7 @@ def _on_line(frame: FrameType, event: str, value: Any) -> Any:
 def _begin(test: str) -> None:
     _lines.clear()
     _returned.clear()
-    _state.update(test=test, error=None, outcome="passed", explaining=False)
+    _state.update(test=test, error=None, outcome="passed", explaining=False, calls=0)
     if _TRACES:
         threading.settrace(_on_call)
         sys.settrace(_on_call)
@@ -106,10 +151,7 @@ def _described(test: str, error: BaseException | None) -> dict[str, Any]:
         message = "It does not end."
     elif message == "AssertionError" and frames and frames[-1] in _returned:
         name, value = _returned[frames[-1]]
-        shown = reprlib.Repr()
-        shown.maxlist = shown.maxtuple = shown.maxdict = 20
-        shown.maxstring = shown.maxother = 150
-        message += f": {name} returned {shown.repr(value)}"
+        message += f": {name} returned {_shown(value)}"
     own = [(_name(file), line) for file, line in frames if _name(file)]
     return {"test": test, "message": message[:2000], "frames": own[:3] + own[3:][-20:]}
 
@@ -173,7 +215,8 @@ def _report() -> None:
     if _state["outcome"] == "failed":
         _end()
     coverage = [(*place, count, _by_passed[place]) for place, count in _by_failed.items()]
-    record = {"passed": _passed, "failures": _failures, "coverage": coverage}
+    calls = [{"file": file, **call} for (file, _), call in _calls.items()]
+    record = {"passed": _passed, "failures": _failures, "coverage": coverage, "calls": calls}
     with open(os.path.join(os.path.dirname(__file__), f"{os.getpid()}.json"), "w") as file:
         file.write(json.dumps(record) + "\n")
 

@@ -28,11 +28,14 @@ _EDIT = re.compile(
     re.MULTILINE,
 )
 _REASON = r"(?:[^\n`#]|`\w)[^\n]{10,300}\n\n"
+# Left free, a first sentence says only that there is a bug, and the later ones go astray.
+_INTENT = r"The code should (?:[ -\-/-_a-~]|`[^`\n]{1,80}`|\.[a-z_0-9]){10,240}\.\n\n"
 ANY_LINE = r"(?:(?:[^`\n]|`[^`\n])[^\n]*|`)?\n"
 # No comment and no docstring, which would take most of a reply's tokens.
-_CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|#[a-z]|\*[^\s/]|"[^"\n]|'[^'\n])[^\n]*)?\n"""
+_CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|\*[^\s/]|"[^"\n]|'[^'\n]%s)[^\n]*)?\n"""
 _REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 330
 _MOST_EDITS, _MOST_PLACES, _TELLING = 4, 3, 25
+_LONGEST_PATH = 12
 _IN_STEP, _WORTH_SKIPPING = 2, 4
 
 
@@ -53,6 +56,7 @@ class Miss:
     fault: Fault
     broke: bool
     """Whether it broke a test that had passed."""
+    failures: int = 1
 
 
 def code_in(reply: str) -> list[str]:
@@ -65,7 +69,8 @@ def change(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss |
     text = prompt("change", parts=shown, job=job, fault=fault, miss=miss)
     quotable = _quotable(parts, with_prose=job.is_about_prose)
     additions = [
-        re.escape(f"New function in {path}:\n```{language_name(path)}\n") + f"(?:{_CODE_LINE})+```"
+        re.escape(f"New function in {path}:\n```{language_name(path)}\n")
+        + f"(?:{_code_line([language_name(path)])})+```"
         for path in dict.fromkeys(part.path for part in parts)
         if language_name(path)
     ]
@@ -92,14 +97,24 @@ def change(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss |
 
 def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
     """The model quotes one line, and writes what is to stand there. The tests choose among the readings."""
-    quotable = _quotable([part], with_prose=False)
+    quotable, call = _quotable([part], with_prose=False), fault.call_of(part)
+    if call:
+        # The later lines of a long statement may have no line event of their own.
+        ran = {
+            *call.lines,
+            *(line + 1 for line in call.lines if part.source.lines[line - 1].rstrip().endswith("(")),
+        }
+        quotable = {
+            text: kept for text, places in quotable.items() if (kept := [p for p in places if p[1] in ran])
+        } or quotable
 
     def patches(reply: Reply) -> list[Patch | None]:
-        places = ((line, code) for old, _, code in _edits_in(reply) for _, line in quotable.get(old, [])[:2])
-        return [_patch(part, text, reply) for place in places for text in splicing.at_line(part, *place)]
+        places = [(line, code) for old, _, code in _edits_in(reply) for _, line in quotable.get(old, [])[:2]]
+        texts = [text for place in places for text in splicing.at_line(part, *place)]
+        return [_patch(part, text, reply) for text in (*texts, *splicing.moved_to_start(part, texts))]
 
     text = _repair_prompt("lines", job, part, fault, miss, abridged(part))
-    regex = _REASON + _replacement([part], quotable, with_prose=False)
+    regex = _INTENT + _replacement([part], quotable, with_prose=False)
     return Draft(Question(text, prompt("editing")), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
 
 
@@ -116,8 +131,12 @@ def _quotable(parts: Sequence[Excerpt], *, with_prose: bool) -> dict[str, list[t
 def _replacement(parts: Sequence[Excerpt], quotable: Collection[str], *, with_prose: bool) -> str:
     languages = dict.fromkeys(language_name(part.path) for part in parts)
     fence, lines = f"```(?:{'|'.join(languages)})\n", "|".join(map(re.escape, quotable))
-    new = ANY_LINE if with_prose or "" in languages else _CODE_LINE
+    new = ANY_LINE if with_prose or "" in languages else _code_line(languages)
     return rf"Replace:\n{fence}[ \t]*(?:{lines})\n```\nWith:\n{fence}(?:{new})*```"
+
+
+def _code_line(languages: Collection[str]) -> str:
+    return _CODE_LINE % ("|#" if {"c", "cpp", "rust"}.intersection(languages) else "")
 
 
 def _edits_in(reply: Reply) -> list[tuple[str, str, str]]:
@@ -141,7 +160,7 @@ def corrected_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None)
         return new != old[: len(new)] and len("".join(new[-_IN_STEP:])) > 30 and new[-_IN_STEP:] in runs
 
     text = _repair_prompt("function", job, part, fault, miss, abridged(part))
-    return _whole(job, part, Question(text, suffices=is_back_in_step), _REASON)
+    return _whole(job, part, Question(text, suffices=is_back_in_step), _INTENT)
 
 
 def fresh_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:
@@ -166,7 +185,7 @@ def is_documented(part: Excerpt) -> bool:
 
 def _whole(job: Job, part: Excerpt, question: Question, opening: str) -> Draft:
     head = "".join(f"{line}\n" for line in _signature(part))
-    regex = rf"{opening}```{language_name(part.path)}\n{re.escape(head)}(?:{_CODE_LINE})+```"
+    regex = rf"{opening}```{language_name(part.path)}\n{re.escape(head)}(?:{_code_line([language_name(part.path)])})+```"
     code = "\n".join(part.source.lines[at - 1] for at in _body(part))
 
     def patches(reply: Reply) -> Iterator[Patch | None]:
@@ -182,10 +201,18 @@ def _whole(job: Job, part: Excerpt, question: Question, opening: str) -> Draft:
 
 
 def _repair_prompt(way: str, job: Job, part: Excerpt, fault: Fault, miss: Miss | None, code: str) -> str:
-    language = language_name(part.path)
-    return prompt(
-        "repair", way=way, job=job, part=part, language=language, code=explained(code), fault=fault, miss=miss
-    )
+    call, body = fault.call_of(part), _body(part)
+    # Of a function that runs straight through, the path tells nothing.
+    is_telling = call and way != "fresh" and len(call.lines) < min(len(body) * 3 // 4 + 1, _LONGEST_PATH)
+    path = [part.source.lines[line - 1].strip() for line in call.lines] if call and is_telling else []
+    values = {
+        "part": part,
+        "language": language_name(part.path),
+        "code": explained(code),
+        "call": call,
+        "path": path,
+    }
+    return prompt("repair", way=way, job=job, fault=fault, miss=miss, **values)
 
 
 def _signature(part: Excerpt) -> list[str]:

@@ -1,7 +1,5 @@
 """The code that a workflow shows the model."""
 
-from collections.abc import Sequence
-
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.languages import is_code
 from apodex_cli.code.retrieval import best_within, ranked
@@ -10,7 +8,7 @@ from apodex_cli.session.jail_paths import full_path
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.tools.listing import project_files
 
-_LONGEST_PROSE = 8
+_LONGEST_PROSE = 14
 _FEW_FILES = 20
 
 
@@ -42,12 +40,13 @@ def may_edit(job: Job, path: str) -> bool:
     return not judges and job.agent.workspace.may_write(full_path(path))
 
 
-def abridged(part: Excerpt, hidden: Sequence[int] = ()) -> str:
-    """With only the start of a long comment or docstring, and without the `hidden` lines."""
+def abridged(part: Excerpt) -> str:
+    """With only the start of a long comment or docstring."""
     lines, run = [], 0
     for number, line in enumerate(part.lines, part.start):
         run = run + 1 if number in part.source.prose else 0
-        is_last = number + 1 not in part.source.prose
-        if number not in hidden and (run <= _LONGEST_PROSE or is_last):
+        closes_it = line.strip().endswith(('"""', "'''", "*/"))
+        run = 0 if closes_it and run > 1 else run
+        if run <= _LONGEST_PROSE:
             lines.append(line)
     return "\n".join(lines)

@@ -26,6 +26,7 @@ Way = Callable[[Job, Excerpt, Fault, Miss | None], Draft]
 _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN = 2
 _FOUND_TESTS_SECONDS = 30
+_FOCUS, _FEEDBACK_EVERY = 3, 3
 _MOST_TRIMS = 8
 _COOLEST, _HOTTEST = 0.1, 0.4
 _WAYS: Sequence[Way] = (drafts.corrected_lines, drafts.corrected_function)
@@ -77,14 +78,13 @@ class Repair:
         self._turns = Counter[Excerpt]()
         self._misses: list[Miss] = []
         self._since_progress = 0
-        self._followed_up = False
 
     async def _next_draft(self) -> Draft | None:
-        """A near miss gets its feedback every other round. Each suspect gets rounds by its score."""
+        """A near miss gets its feedback now and then. Each suspect gets rounds by its score."""
         job, fault = self._job, self._diagnosis.fault
         suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
-        miss = self._misses.pop() if self._misses and not self._followed_up else None
-        self._followed_up = miss is not None
+        is_due = self._builds or self._since_progress % _FEEDBACK_EVERY == _FEEDBACK_EVERY - 1
+        miss = self._misses.pop() if self._misses and is_due else None
         if self._builds and (miss or self._since_progress % 3 != 2 or not suspects):
             parts = await about(job, CODE_CHARS, editable=True)
             further = [*(part for _, part in miss.fault.suspects[:2]), *suspects] if miss else [*suspects]
@@ -97,7 +97,7 @@ class Repair:
             return drafts.change(job, parts, fault, miss) if parts else None
         if not suspects:
             return None
-        part = max(suspects, key=lambda each: suspects[each] ** 2 / (1 + self._turns[each]))
+        part = max(suspects, key=lambda each: suspects[each] ** _FOCUS / (1 + self._turns[each]))
         if miss:
             part = next((each for each in suspects if each.name in miss.patch.names), part)
             way: Way = drafts.corrected_function
@@ -162,8 +162,9 @@ class Repair:
     def _note_miss(self, patch: Patch, run: TestRun, *, broke: bool) -> None:
         lost = [each for each in run.failures if each.test in self._diagnosis.run.passed]
         fault = locate(self._workspace.code, replace(run, failures=lost or run.failures))
-        miss = Miss(patch, fault, broke)
-        self._misses.insert(len(self._misses) if broke else 0, miss)
+        miss = Miss(patch, fault, broke, len(run.failures))
+        self._misses.append(miss)
+        self._misses.sort(key=lambda each: (each.broke, -each.failures))
 
     async def _trimmed(self, patch: Patch, run: TestRun) -> Patch:
         """Without the hunks that the tests do not need. A change that was asked for may go beyond them."""
