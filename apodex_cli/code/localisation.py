@@ -22,7 +22,7 @@ _ASSERTION = re.compile(r"\s*(?:(?:self|console)\.)?(?:assert|expect\()")
 _CHATTER = re.compile(r"Use -v|where .* at 0x")
 _TEST_LINES, _SUSPECT_LINES = 22, 110
 _MESSAGE_LINES, _MESSAGE_CHARS = 8, 500
-_MOST_SUSPECTS = 8
+_MOST_SUSPECTS = 12
 _RUN_BY_FAILING_LINE = 0.15
 _SHORTNESS, _CALLED_BY_FIRST = 0.6, 0.4
 # Beside a line's suspiciousness, which is at most 1.

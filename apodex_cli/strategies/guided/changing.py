@@ -1,6 +1,5 @@
 """Makes a change that no check judges, going by agreeing samples, the parser and the project's tests."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from apodex_cli.agent.prompting import prompt
@@ -10,7 +9,7 @@ from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided import drafts
-from apodex_cli.strategies.guided.drafts import Miss
+from apodex_cli.strategies.guided.drafts import Draft, Miss
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch, apply, summary
@@ -19,6 +18,7 @@ from apodex_cli.verify.regressions import Regressions
 CODE_CHARS = 4000
 _ROUNDS, _TESTED = 2, 3
 _MOST_NAMED = 3
+_ALIKE = 0.5
 
 
 async def change(job: Job) -> str | None:
@@ -28,8 +28,8 @@ async def change(job: Job) -> str | None:
     regressions, miss = Regressions(job.agent.workspace, job.checks.commands), None
     patches: list[Patch] = []
     broken: dict[object, TestRun | None] = {}
-    for _ in range(_ROUNDS):
-        patches += await _sample(job, parts, miss)
+    for way in (drafts.ways_to_change(job, parts) * _ROUNDS)[:_ROUNDS]:
+        patches += await _sample(job, parts, way(job, parts, None, miss))
         for patch in _by_agreement(patches)[:_TESTED]:
             if patch.essence not in broken:
                 broken[patch.essence] = await regressions.broken_by(patch.swaps, _short(patch.names))
@@ -58,31 +58,35 @@ async def conclude(job: Job, patch: Patch, broken: TestRun | None, *, is_backed:
     return answer
 
 
-async def _sample(job: Job, parts: Sequence[Excerpt], miss: Miss | None) -> list[Patch]:
+async def _sample(job: Job, parts: Sequence[Excerpt], draft: Draft) -> list[Patch]:
     job.agent.budget.next_turn()
     job.agent.log.append(
         Notice(text=f"Writing a change to {', '.join(part.label for part in parts[:_MOST_NAMED])}.")
     )
-    draft = drafts.change(job, parts, None, miss)
     replies = await job.sample(draft.question, draft.tokens, draft.regex)
     return [patch for reply in replies for patch in draft.patches(reply) if patch]
 
 
 def _by_agreement(patches: Sequence[Patch]) -> list[Patch]:
-    """Each once: the most often written first, then those whose place others chose too, then the smallest."""
-    same, near = Counter(patch.essence for patch in patches), Counter(map(_place, patches))
-    ranking = sorted(patches, key=lambda patch: (-same[patch.essence], -near[_place(patch)], patch.size))
+    """Each once: the one that is most like the others first, and of equals the smallest."""
+    ranking = sorted(
+        patches, key=lambda patch: (-sum(_likeness(patch, other) for other in patches), patch.size)
+    )
     return list({patch.essence: patch for patch in reversed(ranking)}.values())[::-1]
 
 
 def _is_backed(job: Job, patch: Patch, patches: Sequence[Patch]) -> bool:
-    """Right samples differ in their wording, so it is enough that most change the same definitions."""
-    agreeing = sum(_place(other) == _place(patch) for other in patches)
+    """Right samples differ in their wording, so it is enough that half of them are much like it."""
+    agreeing = sum(_likeness(patch, other) >= _ALIKE for other in patches)
     return agreeing >= min(2, job.agent.config.settings.samples) and 2 * agreeing >= len(patches)
 
 
-def _place(patch: Patch) -> tuple[frozenset[str], frozenset[str]]:
-    return frozenset(source.path for source in patch.texts), frozenset(patch.names)
+def _likeness(one: Patch, other: Patch) -> float:
+    """Of what they add and remove, from 0 to 1. Changes to other definitions are not alike at all."""
+    if {*one.names} != {*other.names} or one.texts.keys() != other.texts.keys():
+        return 0
+    ours, theirs = one.changed_tokens, other.changed_tokens
+    return (ours & theirs).total() / max((ours | theirs).total(), 1) if ours or theirs else 1
 
 
 def _short(names: Sequence[str]) -> list[str]:

@@ -7,8 +7,10 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
 from apodex_cli.code.syntax import new_syntax_error
+from apodex_cli.code.words import code_names
 from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
+from apodex_cli.strategies.guided.changing import change
 from apodex_cli.strategies.guided.drafts import ANY_LINE
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import Job
@@ -28,18 +30,15 @@ async def create(job: Job) -> str | None:
     ]
     new = [path for path in said if not files_named([path], names)]
     new = [path for path in new if path not in await workspace.existing(new)]
-    if (
-        len(new) != 1
-        or kinds.suffix(path := new[0]) in kinds.RENDERED
-        or job.checks.required
-        or job.task.inputs
-    ):
+    if job.checks.required or job.task.inputs or job.checks.failing:
         return None
-    parts = (
-        await about(job, _CODE_CHARS)
-        if is_code(path) or len(said) > 1 or kinds.suffix(path) in kinds.PROSE
-        else ()
-    )
+    if not said and code_names(job.request):
+        # What is to be created may be a function.
+        return await change(job)
+    if len(new) != 1 or kinds.suffix(path := new[0]) in kinds.RENDERED:
+        return None
+    is_about_code = is_code(path) or len(said) > 1 or kinds.suffix(path) in kinds.PROSE
+    parts = await about(job, _CODE_CHARS) if is_about_code else ()
     question = Question(prompt("create", parts=parts, job=job, path=path))
     inner = rf"|```\w+\n(?:{ANY_LINE})*```\n" if kinds.suffix(path) in kinds.PROSE else ""
     regex = rf"{re.escape(path)}\n```\w*\n(?:{ANY_LINE}{inner})+```"

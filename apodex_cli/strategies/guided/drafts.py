@@ -14,6 +14,7 @@ from apodex_cli.code.excerpts import Excerpt, joined
 from apodex_cli.code.languages import language_name
 from apodex_cli.code.localisation import Fault
 from apodex_cli.code.python import with_imports
+from apodex_cli.code.retrieval import defining
 from apodex_cli.code.source import Source
 from apodex_cli.documents.lines import bare_lines, indent_of
 from apodex_cli.strategies.guided.finding import abridged
@@ -24,18 +25,19 @@ from inference.conversation import Reply
 
 _BLOCK = re.compile(r"^[ \t]*```.*\n((?s:.*?))(?:^[ \t]*```|\Z)", re.MULTILINE)
 _EDIT = re.compile(
-    r"(?:Replace:\s*```.*\n(.*)\n\s*```\s*With:|New function in (.*):)\s*```.*\n((?s:.*?))^[ \t]*```",
+    r"(?:Replace:\s*```.*\n(.*)\n\s*```\s*With:|New function in (.*):)"
+    r"\s*```.*\n((?s:.*?))^[ \t]*```",
     re.MULTILINE,
 )
 _REASON = r"(?:[^\n`#]|`\w)[^\n]{10,300}\n\n"
 # Left free, a first sentence says only that there is a bug, and the later ones go astray.
-_INTENT = r"The code should (?:[ -\-/-_a-~]|`[^`\n]{1,80}`|\.[a-z_0-9]){10,240}\.\n\n"
+_INTENT = r"The code should (?:[ -\-/-_a-~]|`[^`\n]{1,80}`|\.[0-9]){10,240}\.\n\n"
 ANY_LINE = r"(?:(?:[^`\n]|`[^`\n])[^\n]*|`)?\n"
 # No comment and no docstring, which would take most of a reply's tokens.
 _CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|\*[^\s/]|"[^"\n]|'[^'\n]%s)[^\n]*)?\n"""
-_REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 330
+_REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 360
 _MOST_EDITS, _MOST_PLACES, _TELLING = 4, 3, 25
-_LONGEST_PATH = 12
+_LONGEST_PATH, _SHORT_FUNCTION = 12, 15
 _IN_STEP, _WORTH_SKIPPING = 2, 4
 
 
@@ -56,17 +58,45 @@ class Miss:
     fault: Fault
     broke: bool
     """Whether it broke a test that had passed."""
-    failures: int = 1
+    passing: int = 0
+    """How many tests pass with it."""
 
 
 def code_in(reply: str) -> list[str]:
     return _BLOCK.findall(reply)
 
 
-def change(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
+def ways_to_change(job: Job, parts: Sequence[Excerpt]) -> list[Callable[..., Draft]]:
+    """The better first. Short or new functions are better written whole, and anything else by its lines."""
+    first, index = parts[0], job.agent.workspace.code
+    is_short = bool(_signature(first)) and len(_body(first)) <= _SHORT_FUNCTION
+    is_new = any(not defining(index, name) for name in re.findall(r"\b(\w{1,80})\(", job.request)[:1])
+    if job.is_about_prose or not language_name(first.path):
+        return [changed_lines]
+    return [changed_functions, changed_lines] if is_short or is_new else [changed_lines, changed_functions]
+
+
+def changed_functions(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
+    """Whole functions, which are merged in. Asked for a whole file, a small model drops the rest of it."""
+    language = language_name(parts[0].path)
+    alike = [
+        part for part in parts if language_name(part.path).removesuffix("pp") == language.removesuffix("pp")
+    ]
+
+    def patches(reply: Reply) -> list[Patch | None]:
+        blocks = code_in(reply.text)[:1] if reply.stop == "end" else ()
+        changes = (splicing.with_block({}, alike, block).items() for block in blocks)
+        return [
+            Patch.of({file: _with_imports(file, text, reply.text) for file, text in each}) for each in changes
+        ]
+
+    text = prompt("functions", parts=_shown(parts), job=job, fault=fault, miss=miss)
+    return Draft(Question(text), rf"```{language}\n(?:{_code_line([language])})+```", _CHANGE_TOKENS, patches)
+
+
+def changed_lines(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
     """A few edits, each of a quoted line of these parts, or a new function beside them."""
-    shown = [(part.path, language_name(part.path), explained(abridged(part))) for part in joined(parts)]
-    text = prompt("change", parts=shown, job=job, fault=fault, miss=miss)
+    text = prompt("change", parts=_shown(parts), job=job, fault=fault, miss=miss)
     quotable = _quotable(parts, with_prose=job.is_about_prose)
     additions = [
         re.escape(f"New function in {path}:\n```{language_name(path)}\n")
@@ -116,6 +146,10 @@ def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) ->
     text = _repair_prompt("lines", job, part, fault, miss, abridged(part))
     regex = _INTENT + _replacement([part], quotable, with_prose=False)
     return Draft(Question(text, prompt("editing")), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
+
+
+def _shown(parts: Sequence[Excerpt]) -> list[tuple[str, str, str]]:
+    return [(part.path, language_name(part.path), explained(abridged(part))) for part in joined(parts)]
 
 
 def _quotable(parts: Sequence[Excerpt], *, with_prose: bool) -> dict[str, list[tuple[Excerpt, int]]]:

@@ -107,8 +107,6 @@ async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *,
     if has_own_way and kind in _WORKFLOWS and await _WORKFLOWS[kind](job):
         return 0
     if not (diagnosis and is_judged):
-        if kind in (Kind.RENAME, Kind.CREATE) and not job.checks.required:
-            await change(job)
         return 0
     repair = Repair(job, diagnosis, builds=kind in (Kind.EDIT, Kind.RENAME, Kind.CREATE))
     # The rest are for the model and its tools, since the cause may lie in no function.

@@ -1,9 +1,12 @@
 """A change that has not been made: the new texts of some files."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.source import Source
 from apodex_cli.code.splicing import hunks
 from apodex_cli.documents.lines import bare_lines
@@ -42,7 +45,7 @@ class Patch:
     def diff(self) -> str:
         return "\n".join(unified_diff(source.path, source.text, text) for source, text in self.texts.items())
 
-    @property
+    @cached_property
     def hunks(self) -> list[tuple[Source, int, int, Sequence[str]]]:
         return [
             (file, *hunk) for file, text in self.texts.items() for hunk in hunks(file.lines, bare_lines(text))
@@ -53,7 +56,7 @@ class Patch:
         """The characters of the lines that go and come."""
         return sum(len("".join([*file.lines[start:end], *new])) for file, start, end, new in self.hunks)
 
-    @property
+    @cached_property
     def essence(self) -> tuple[tuple[str, str], ...]:
         """The same for patches that differ only in layout, comments and kinds of quotes."""
         essences = []
@@ -70,7 +73,15 @@ class Patch:
             essences.append((source.path, "\n".join(tokens).replace("'", '"')))
         return tuple(sorted(essences))
 
-    @property
+    @cached_property
+    def changed_tokens(self) -> Counter[str]:
+        tokens = Counter[str]()
+        for file, start, end, new in self.hunks:
+            was, now = (Counter(_TOKEN.findall("\n".join(lines))) for lines in (file.lines[start:end], new))
+            tokens += Counter({f"-{token}": count for token, count in (was - now).items()}) + (now - was)
+        return tokens
+
+    @cached_property
     def names(self) -> list[str]:
         """The innermost definition at each change, in the new text."""
         found = []
@@ -84,6 +95,20 @@ class Patch:
                 ]
                 found += [holders[-1].qualified] if holders else []
         return list(dict.fromkeys(found))
+
+    def moved(self, parts: Sequence[Excerpt]) -> list[Excerpt]:
+        """The parts as they are after it, with what it has added."""
+        found = [part for part in parts if part.source not in self.texts]
+        for source, text in self.texts.items():
+            names = {*self.names, *(part.name for part in parts if part.source is source)}
+            found[:0] = [part for part in excerpts(Source(source.path, text)) if part.name in names]
+        return found
+
+    def then(self, later: "Patch") -> "Patch | None":
+        """Both, where the later one was written for the files as this one leaves them."""
+        originals = {source.path: source for source in self.texts}
+        texts = {originals.get(source.path, source): text for source, text in later.texts.items()}
+        return Patch.of({**self.texts, **texts}, self.reason)
 
     def without_each_hunk(self) -> Iterator["Patch"]:
         for source, start, end, _ in self.hunks:

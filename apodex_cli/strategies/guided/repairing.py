@@ -26,7 +26,7 @@ Way = Callable[[Job, Excerpt, Fault, Miss | None], Draft]
 _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN = 2
 _FOUND_TESTS_SECONDS = 30
-_FOCUS, _FEEDBACK_EVERY = 3, 3
+_FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 3, 3, 4
 _MOST_TRIMS = 8
 _COOLEST, _HOTTEST = 0.1, 0.4
 _WAYS: Sequence[Way] = (drafts.corrected_lines, drafts.corrected_function)
@@ -83,21 +83,13 @@ class Repair:
         """A near miss gets its feedback now and then. Each suspect gets rounds by its score."""
         job, fault = self._job, self._diagnosis.fault
         suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
-        is_due = self._builds or self._since_progress % _FEEDBACK_EVERY == _FEEDBACK_EVERY - 1
+        if self._builds:
+            return await self._next_change([*suspects])
+        is_due = self._since_progress % _FEEDBACK_EVERY == _FEEDBACK_EVERY - 1
         miss = self._misses.pop() if self._misses and is_due else None
-        if self._builds and (miss or self._since_progress % 3 != 2 or not suspects):
-            parts = await about(job, CODE_CHARS, editable=True)
-            further = [*(part for _, part in miss.fault.suspects[:2]), *suspects] if miss else [*suspects]
-            parts += [
-                part
-                for part in further[:3]
-                if may_edit(job, part.path) and not any(map(part.overlaps, parts))
-            ]
-            self._announce("a change to", parts)
-            return drafts.change(job, parts, fault, miss) if parts else None
         if not suspects:
             return None
-        part = max(suspects, key=lambda each: suspects[each] ** _FOCUS / (1 + self._turns[each]))
+        part = max(suspects, key=lambda each: suspects[each] ** _FOCUS / (1 + self._turns[each]) ** 1.5)
         if miss:
             part = next((each for each in suspects if each.name in miss.patch.names), part)
             way: Way = drafts.corrected_function
@@ -107,6 +99,28 @@ class Repair:
             self._turns[part] += 1
         self._announce("fixes for", [part])
         return way(job, part, fault, miss)
+
+    async def _next_change(self, suspects: Sequence[Excerpt]) -> Draft | None:
+        """A change in several parts fails until its last is made, so it goes on from a near miss."""
+        job, fault = self._job, self._diagnosis.fault
+        miss = self._misses.pop() if self._misses and self._since_progress % _FRESH_START_EVERY else None
+        self._misses.clear()
+        parts = await about(job, CODE_CHARS, editable=True)
+        further = [*(part for _, part in miss.fault.suspects[:2]), *suspects] if miss else suspects
+        parts += [
+            part for part in further[:3] if may_edit(job, part.path) and not any(map(part.overlaps, parts))
+        ]
+        if not parts:
+            return None
+        self._announce("a change to", parts)
+        if not miss or not (moved := miss.patch.moved(parts)):
+            ways = drafts.ways_to_change(job, parts)
+            self._turns[parts[0]] += 1
+            return ways[(self._turns[parts[0]] % 3 == 0) % len(ways)](job, parts, fault, None)
+        draft = drafts.ways_to_change(job, moved)[0](job, moved, miss.fault, None)
+        return replace(
+            draft, patches=lambda reply: [miss.patch.then(each) for each in draft.patches(reply) if each]
+        )
 
     def _announce(self, what: str, parts: Sequence[Excerpt]) -> None:
         if parts:
@@ -122,7 +136,7 @@ class Repair:
                 continue
             self._tried.add(patch.essence)
             run = await self._try(patch)
-            if self._is_better(run):
+            if self._is_better(run) and not (self._builds and run.exit_code):
                 patch = await self._trimmed(patch, run)
                 if await self._is_sound(patch):
                     if not run.exit_code:
@@ -155,16 +169,22 @@ class Repair:
         if run.passed - before.passed:
             return True
         if not (run.passed >= before.passed and run.failures and before.failures):
-            return False
+            return self._builds and run.output != before.output
         now, then = run.failures[0], before.failures[0]
         return [*now.frames[:1]] > [*then.frames[:1]] or (self._builds and now.message != then.message)
 
     def _note_miss(self, patch: Patch, run: TestRun, *, broke: bool) -> None:
         lost = [each for each in run.failures if each.test in self._diagnosis.run.passed]
         fault = locate(self._workspace.code, replace(run, failures=lost or run.failures))
-        miss = Miss(patch, fault, broke, len(run.failures))
+        miss = Miss(patch, fault, broke, _passing(run))
         self._misses.append(miss)
-        self._misses.sort(key=lambda each: (each.broke, -each.failures))
+        self._misses.sort(
+            key=lambda each: (
+                each.broke and not self._builds,
+                each.passing,
+                self._builds and len(each.patch.hunks),
+            )
+        )
 
     async def _trimmed(self, patch: Patch, run: TestRun) -> Patch:
         """Without the hunks that the tests do not need. A change that was asked for may go beyond them."""

@@ -4,13 +4,14 @@ It restates the request in English, and has to begin in one of a few ways. A sma
 far better than among bare labels.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from enum import StrEnum
 
 from apodex_cli.agent.briefing.briefing import mentioned_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.session.events import Notice
+from apodex_cli.session.events import Choice, Notice
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.tools.clipping import clip
@@ -30,11 +31,11 @@ class Kind(StrEnum):
     FIX = "Order: they want to fix"
     RENAME = "Order: they want to rename"
     CREATE = "Order: they want to create"
-    FILES = "Order: they want a script"
+    FILES = "Order: they want to process files"
     OTHER = "Order: they want to run"
 
 
-_CHOSEN = {
+_CHOSEN: Mapping[Choice | None, tuple[Kind, ...]] = {
     "ask": (Kind.QUESTION, Kind.TEXT),
     "edit": (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.FILES),
     None: tuple(Kind),
@@ -44,6 +45,9 @@ _CHOSEN = {
 async def routed(job: Job) -> tuple[Kind, Job]:
     """Where the user has chosen, the model chooses only among what they may have meant."""
     task, kinds = job.task, _CHOSEN[job.task.choice]
+    if job.checks.required or (job.checks.failing and not task.follow_up):
+        # No mere answer can end such a task.
+        kinds = tuple(kind for kind in kinds if kind not in _CHOSEN["ask"])
     attached = dict.fromkeys(map(short_name, (*mentioned_in(job.request), *task.inputs, *task.reads)))
     text = prompt(
         "route",
