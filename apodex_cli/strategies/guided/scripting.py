@@ -64,7 +64,7 @@ async def run_script(job: Job) -> str | None:
             failures=failures[-2:],
             pandas=pythons[0] == analysis.COMMAND and bool(samples),
         )
-        for reply in await job.sample(Question(text), _TOKENS, rf"```python\n(?:{ANY_LINE})+```"):
+        for reply in await job.sample(Question(text), _TOKENS, rf"```python\n(?:{ANY_LINE})+```", heat=0.2):
             for code in code_in(reply.text)[:1] if reply.stop == "end" else ():
                 digest, error = await _rehearsed(job, command := _command(pythons[0], code), code)
                 results += [(digest, command)] if digest else []
