@@ -35,7 +35,7 @@ async def open_workspace(
     secrets = Secrets(layout, chosen.not_secret, conversation=repr(session.log.events))
     jail = MaskingJail(await open_jail(layout, chosen), secrets)
     library = open_library(jail, layout, chosen)
-    code = CodeIndex(jail, session.workspace, folders.workspace_state(session.workspace) / "code-1.db")
+    code = CodeIndex(jail, session.workspace, folders.workspace_state(session.workspace) / folders.CODE_INDEX)
     return Workspace(
         jail,
         library,

@@ -8,6 +8,9 @@ from platformdirs import PlatformDirs
 
 _DIRS = PlatformDirs("apodex-cli")
 
+CODE_INDEX = "code-1.db"
+"""In a workspace's state. A new layout gets a new name."""
+
 
 def config_file() -> Path:
     return _DIRS.user_config_path / "config.toml"

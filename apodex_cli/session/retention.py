@@ -72,7 +72,13 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
         if free:
             _clear_computed(0)
         if free and not _logs(state):
-            for name in ("history", renames.FILE, unreported.FILE):
+            for name in (
+                "history",
+                folders.CODE_INDEX,
+                f"{folders.CODE_INDEX}-journal",
+                renames.FILE,
+                unreported.FILE,
+            ):
                 (state / name).unlink(missing_ok=True)
     return free
 

@@ -6,6 +6,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from apodex_cli.agent.prompting import prompt
+
 
 @dataclass
 class Choice:
@@ -45,6 +47,16 @@ def edit(path, old, new, before=None):
     return call("file_editor_str_replace", before, path=path, old_str=old, new_str=new)
 
 
+def code(text, language="python", before=None):
+    """A guided model's reply that is one block."""
+    return say(f"```{language}\n{text}\n```", before=before)
+
+
+def swap(line, new):
+    """A guided model's reply that quotes a line, and says what is to stand there."""
+    return say(f"The code should be right.\n\nReplace:\n```python\n{line}\n```\nWith:\n```python\n{new}\n```")
+
+
 class ScriptedServer(ThreadingHTTPServer):
     daemon_threads = True
 
@@ -56,7 +68,11 @@ class ScriptedServer(ThreadingHTTPServer):
         """Choices that answer, out of turn, any last message with these words in it."""
         self.lanes = {}
         """For agents that work at once: the choices of the one whose first message has these words in it."""
-        self.requests = []
+        self.kind = "Order: they want to run something"
+        """How it restates a request for the guided strategy. Those questions are kept in `routings`."""
+        self.writes_no_code = False
+        """Whether it has no idea when asked without tools, which leaves a guided task to its calls."""
+        self.requests, self.routings = [], []
         self.window = 32768
         self.hanging = threading.Event()
         self.closing = threading.Event()
@@ -98,12 +114,18 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server.requests.append(request)
+        is_routing = request["messages"][0]["content"] == prompt("routing")
+        passes = server.writes_no_code and not (request.get("tools") or request.get("response_format"))
+        (server.routings if is_routing else [] if passes else server.requests).append(request)
         messages, number = request["messages"], len(server.requests)
-        lanes = (lane for words, lane in server.lanes.items() if words in messages[1]["content"])
+        lanes = (lane for words, lane in server.lanes.items() if words in messages[:2][-1]["content"])
         last = messages[-1]["content"] or ""
         asides = [choice for words, choice in server.asides.items() if words in last]
-        choices = asides or next(lanes, server.choices)
+        choices = (
+            [say(server.kind if is_routing else "No idea.")]
+            if is_routing or passes
+            else asides or next(lanes, server.choices)
+        )
         if not choices:
             self._start(400, "application/json")
             self.wfile.write(b'{"error": {"message": "the script has ended"}}')

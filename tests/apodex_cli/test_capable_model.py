@@ -113,7 +113,7 @@ def test_reading_a_file_again_after_a_compaction_is_no_repetition(user, server, 
     server.window, server.asides["write short notes"] = 8192, say("Notes.")
     filler = Choice(" ".join(map(str, range(5900))), bash("pwd").calls)
     result = user.task(*[read("calc.py"), filler, bash("ls")] * 4, say("Done."))
-    assert (result["exit_code"], len(events(result, "notice"))) == (0, 4)
+    assert (result["exit_code"], len(events(result, "notice"))) == (0, 4 + guided)
     assert "same call" not in str(server.requests)
 
 
@@ -175,7 +175,7 @@ def test_the_same_failure_is_known_among_what_varies(then, now, same):
 def test_a_declined_call_is_reported_as_declined(user, server):
     result = user.task(together(bash("rm calc.py"), FIX), flags=())
     first, second = (event["text"] for event in events(result, "tool_result"))
-    assert "declined" in first and "before this call could change anything" in second
+    assert "declined" in first and "before this call changed any file" in second
     assert "interrupted" not in json.dumps(result)
 
 

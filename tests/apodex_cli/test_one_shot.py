@@ -78,27 +78,6 @@ def test_a_change_that_breaks_a_passing_check_goes_back_to_the_model(user, serve
     assert "AssertionError: 6" in server.requests[2]["messages"][-1]["content"]
 
 
-def test_a_failed_attempt_is_taken_back_in_the_files_and_the_conversation(user, server, project):
-    user.env["APODEX_CLI_RESTARTS"] = "true"
-    wrong = edit("calc.py", "a - b", "a * b")
-    result = user.task(wrong, FIX, say("Fixed."), flags=("-y", *CHECK))
-    assert result["verified"]
-    assert server.requests[1]["messages"] == server.requests[0]["messages"]
-    assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
-
-
-def test_an_attempt_is_not_taken_back_over_the_users_edit(user, project):
-    def user_saves():
-        (project / "notes.txt").write_text("the model's\nmine\n")
-
-    user.env["APODEX_CLI_RESTARTS"] = "true"
-    choices = create("notes.txt", "the model's\n"), edit("calc.py", "a - b", "a * b", before=user_saves)
-    choices += say("Done."), say("Done.")
-    result = user.task(*choices, edit("calc.py", "a * b", "a + b"), say("Fixed."), flags=("-y", *CHECK))
-    assert result["verified"]
-    assert (project / "notes.txt").read_text() == "the model's\nmine\n"
-
-
 def test_a_capable_models_work_outlasts_its_stumbles(user, project):
     misses = edit("calc.py", "no", "x"), edit("calc.py", "nor", "x")
     assert user.task(create("good.txt", "x"), *misses, FIX, say("Fixed."), flags=("-y", *CHECK))["verified"]
@@ -191,10 +170,3 @@ def test_a_signal_leaves_a_session_that_resumes(user, server, number):
     assert process.returncode == 130
     assert user.task(say("Back."), flags=("-c",), text="second")["exit_code"] == 0
     assert server.messages[1]["content"].endswith("first")
-
-
-def test_a_small_model_that_only_announces_its_work_is_held_to_a_call_once(user, server):
-    user.env["APODEX_CLI_RESTARTS"] = "true"
-    result = user.task(say("I will now run the script."), bash("echo 5"), say("It is 5. We can run more."))
-    assert [request.get("tool_choice") == "required" for request in server.requests] == [False, True, False]
-    assert result["answer"].startswith("It is 5.")

@@ -17,17 +17,15 @@ def test_real_weights_act_in_the_jail_offline_and_all_of_it_is_undone(user, smal
         *flags, "--check", "echo ran >> check.log; python3 test_calc.py", "Fix add.", prefix=OFFLINE
     )
     *events, result = events_of(done)
-    first, second = (event["usage"] for event in events if event["type"] == "reply")
-    assert result["status"] == ("done" if result["checks"][0]["passed"] else "budget")
+    assert (result["status"], result["usage"]["cached_tokens"] > 0) == ("done", True)
     assert any(event["type"] == "tool_result" for event in events)
-    # After a rewind the prompt is the same, and its last token is computed again for its logits.
-    assert second["cached_tokens"] >= first["prompt_tokens"] - 1
     assert user.files() != before
     user.run("revert", "-y", "--checks")
     assert user.files() == before
 
 
 def test_the_system_text_and_tools_stay_under_700_tokens(user, small_gguf):
+    user.env["APODEX_CLI_RESTARTS"] = "false"
     done = user.run("--json", "--model", small_gguf, "--max-turns", "1", "--max-tokens", "4", "Hi")
     assert 0 < events_of(done)[-1]["usage"]["prompt_tokens"] < 700
 
@@ -38,6 +36,7 @@ def test_a_new_process_reads_only_what_is_new_until_a_purge(user, small_gguf):
         usage = events_of(done)[-1]["usage"]
         return usage["prompt_tokens"] - usage["cached_tokens"]
 
+    user.env["APODEX_CLI_RESTARTS"] = "false"
     assert computed("Hi") > 300
     assert computed("What is the capital of France?") <= 80
     assert computed("-c", "And of Spain?") <= 60

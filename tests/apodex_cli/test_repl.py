@@ -158,7 +158,7 @@ def test_a_question_is_not_pushed_into_edits_by_a_failing_check(user, server):
 
 
 def test_going_back_never_erases_what_the_user_said(user, server):
-    user.env["APODEX_CLI_RESTARTS"] = "true"
+    user.env["APODEX_CLI_RESTARTS"], server.writes_no_code = "true", True
     server.will(FIX, edit("calc.py", "a - b", "a * b"), say("Done."), say("Done."), FIX)
     seat = Seat(user, "--check", "python3 test_calc.py", "fix add")
     for answer, then in (

@@ -32,6 +32,8 @@ class State:
 
 
 class Job:
+    transient = False
+
     def __init__(self, owner, prompt, steps=1):
         self.owner, self.prompt, self.steps = owner, prompt, steps
         self.over, self.cached, self.error, self.landmarks = False, None, None, {}

@@ -219,7 +219,8 @@ def is_documented(part: Excerpt) -> bool:
 
 def _whole(job: Job, part: Excerpt, question: Question, opening: str) -> Draft:
     head = "".join(f"{line}\n" for line in _signature(part))
-    regex = rf"{opening}```{language_name(part.path)}\n{re.escape(head)}(?:{_code_line([language_name(part.path)])})+```"
+    language = language_name(part.path)
+    regex = rf"{opening}```{language}\n{re.escape(head)}(?:{_code_line([language])})+```"
     code = "\n".join(part.source.lines[at - 1] for at in _body(part))
 
     def patches(reply: Reply) -> Iterator[Patch | None]:

@@ -61,7 +61,7 @@ def test_the_index_follows_changes_and_leaves_out_ignored_files(user, project, r
 
     before, after = results(user, search("walrus"), search("walrus", change), flags=())
     assert (found(before), found(after)) == (["changed1", "deleted1", "hidden1"], ["added2", "changed2"])
-    assert [path.parent.parent.name for path in user.root.rglob("*.db")] == ["scratch"]
+    assert [path.parent.parent.name for path in user.root.rglob("documents-*.db")] == ["scratch"]
 
 
 def test_the_search_is_offered_only_with_documents(user, server, project):

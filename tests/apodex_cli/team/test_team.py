@@ -112,10 +112,11 @@ def test_the_coordinator_plans_again_after_a_failure(user, server, project):
 
 def test_a_small_models_worker_takes_back_its_own_attempt_and_nobody_elses(user, server, project):
     user.env["APODEX_CLI_RESTARTS"] = "true"
+    server.writes_no_code = True
     (project / "notes.txt").write_text("plums")
     wrong = edit("calc.py", "a - b", "a * b", before=lambda: user.wait_for(project / "b.txt"))
     server.lanes = {
-        "asks for calc.py": [wrong, edit("calc.py", "a - b", "a + b")],
+        "asks for calc.py": [wrong, say("Done."), say("Done."), edit("calc.py", "a - b", "a + b")],
         "asks for notes.txt": [create("b.txt", "kept")],
     }
     pairs = [{"read": "calc.py", "write": "calc.py"}, {"read": "notes.txt", "write": "b.txt"}]

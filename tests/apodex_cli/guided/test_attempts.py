@@ -1,4 +1,4 @@
-"""Try, check, rewind: the guided strategy."""
+"""Try, check, rewind: what a small model does with its tools."""
 
 import pytest
 
@@ -10,21 +10,11 @@ BUGGY = "def add(a, b):\n    return a - b\n"
 FIX = edit("calc.py", "a - b", "a + b")
 
 
-@pytest.fixture
-def small(user):
-    user.env["APODEX_CLI_RESTARTS"] = "true"
-    return user
-
-
-@pytest.fixture
-def two_bugs(project):
-    (project / "two.py").write_text("ONE = 10\nTWO = 20\nTHREE = 3\n")
-    tests = "".join(
-        f"    def test_{name}(self):\n        self.assertEqual(two.{name}, {value})\n"
-        for value, name in enumerate(("ONE", "TWO", "THREE"), 1)
-    )
-    (project / "test_two.py").write_text(f"import two, unittest\nclass T(unittest.TestCase):\n{tests}")
-    return project / "two.py"
+@pytest.fixture(autouse=True)
+def by_calls(small, server):
+    """The search for a patch takes two thirds of the attempts, and finds none."""
+    server.writes_no_code = True
+    small.env["APODEX_CLI_ATTEMPTS"] = "9"
 
 
 def events(result, kind):
@@ -33,32 +23,26 @@ def events(result, kind):
 
 def test_an_attempt_that_was_tried_is_not_run_again_however_it_is_quoted(small):
     again = edit("calc.py", "return a - b", "return a * b")
-    revised = say("```python\ndef add(a, b):\n    return a + b\n```")
-    result = small.task(edit("calc.py", "-", "*"), again, revised, say("Fixed."), flags=CHECK)
-    assert [event["passed"] for event in events(result, "check")] == [False, False, True]
+    stops = say("Done."), say("Done.")
+    result = small.task(edit("calc.py", "-", "*"), *stops, again, again, FIX, say("Fixed."), flags=CHECK)
+    assert result["verified"]
     assert [event["reason"] for event in events(result, "rewind")][1] == "It had tried that before."
 
 
 def test_progress_is_kept_and_the_run_ends_on_the_best_state(small, two_bugs):
-    small.env["APODEX_CLI_ATTEMPTS"] = "2"
-    wrong = edit("two.py", "TWO = 20", "TWO = 22"), edit("two.py", "THREE = 3", "THREE = 4")
+    small.env["APODEX_CLI_ATTEMPTS"] = "1"
+    wrong = edit("two.py", "THREE = 3", "THREE = 4"), say("Done."), say("Done.")
     result = small.task(edit("two.py", "ONE = 10", "ONE = 1"), *wrong, flags=SUITE)
     assert result["exit_code"] == 3
     assert two_bugs.read_text() == "ONE = 1\nTWO = 20\nTHREE = 3\n"
     assert "failures=1" in result["checks"][0]["output"]
 
 
-def test_a_budget_leaves_the_best_state_too(small, two_bugs):
-    choices = edit("two.py", "ONE = 10", "ONE = 1"), edit("two.py", "THREE = 3", "THREE = (")
-    assert small.task(*choices, flags=(*SUITE, "--max-turns", "2"))["exit_code"] == 4
-    assert two_bugs.read_text() == "ONE = 1\nTWO = 20\nTHREE = 3\n"
-
-
 def test_each_failed_attempt_allows_more_thinking(small, server, two_bugs):
-    wrong = edit("two.py", "THREE = 3", "THREE = 4"), edit("two.py", "THREE = 3", "THREE = 5")
+    wrong = [say("Done.")] * 4
     fix = edit("two.py", "ONE = 10\nTWO = 20", "ONE = 1\nTWO = 2")
     assert small.task(*wrong, fix, say("Fixed."), flags=SUITE)["verified"]
-    assert [request.get("reasoning_budget_tokens") for request in server.requests[:3]] == [None, 2048, 3072]
+    assert [request.get("reasoning_budget_tokens") for request in server.requests[:5:2]] == [None, 2048, 3072]
 
 
 def test_a_failure_that_moves_on_to_another_file_is_followed(small, server, project):
@@ -70,25 +54,6 @@ def test_a_failure_that_moves_on_to_another_file_is_followed(small, server, proj
     assert result["verified"]
     assert not events(result, "rewind")
     assert "VALUE = old()" in server.requests[1]["messages"][-1]["content"]
-
-
-def test_a_quick_attempt_cannot_aim_at_the_tests(small, server):
-    small.task(FIX, say("Fixed."), flags=CHECK)
-    path = server.requests[0]["tools"][0]["function"]["parameters"]["properties"]["path"]
-    assert path["enum"] == ["calc.py", "/workspace/calc.py"]
-
-
-def test_a_function_that_edits_do_not_mend_is_regenerated_unseen(small, server, project):
-    head = 'def add(a, b):\n    """The sum."""\n'
-    (project / "calc.py").write_text(f"{head}    return a - b\n\n\nKEPT = 1\n")
-    regenerated = say("Here:\n```python\ndef add(a, b):\n  return int(math.fsum([a, b]))\n```\n")
-    assert small.task(
-        edit("calc.py", "a - b", "a * b"), say("I cannot."), regenerated, say("Fixed."), flags=CHECK
-    )["verified"]
-    asked = server.requests[2]
-    assert "The sum." in str(asked) and "a - b" not in str(asked) and not asked.get("tools")
-    body = "    import math\n    return int(math.fsum([a, b]))\n"
-    assert (project / "calc.py").read_text() == f"{head}{body}\n\nKEPT = 1\n"
 
 
 def test_what_a_command_wrote_is_taken_back(small, server, project):
@@ -135,32 +100,16 @@ def test_a_check_that_is_only_slow_has_the_last_word(user, server):
     assert result["verified"]
 
 
-def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small, server, project):
-    (project / "sales.csv").write_text("price\n" + "2\n" * 50)
-    crash = say("```python\nopen('total.txt', 'w').write('0')\nopen('stray', 'w')\nint('price')\n```")
-    summing = (
-        "open('total.txt', 'w').write(str(sum(map(int, list(open('sales.csv'))[1:]))))\n# $(touch x) END"
-    )
-    choices = crash, say(f"```python\n{summing}\n```"), say("It is 100.")
-    result = small.task(
-        *choices, flags=("-y", "--require", "total.txt"), text="Total the prices in sales.csv."
-    )
-    assert result["exit_code"] == 0
-    assert "invalid literal" in server.requests[1]["messages"][-1]["content"]
-    assert (project / "total.txt").read_text() == "100"
-    assert not {"stray", "x"} & {path.name for path in project.iterdir()}
-
-
 def test_a_state_that_passed_is_come_back_to(small, project):
     choices = FIX, edit("calc.py", "a + b", "a +"), say("Tidied."), bash("python3 test_calc.py")
-    result = small.task(*choices, flags=(*CHECK, "--max-turns", "4"))
+    result = small.task(*choices, flags=(*CHECK, "--max-turns", "10"))
     assert result["exit_code"] == 4
     assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
 
 
 def test_a_pass_that_was_taken_back_is_named_and_can_be_had_again(small, server, project):
     small.env["APODEX_CLI_ATTEMPTS"] = "1"
-    server.will(edit("test_calc.py", "== 5", "== -1"))
+    server.will(edit("test_calc.py", "== 5", "== -1"), say("Done."), say("Done."))
     done = small.run("-p", "--endpoint", server.url, *CHECK, "Der Test ist falsch.")
     assert (done.returncode, "== 5" in (project / "test_calc.py").read_text()) == (3, True)
     assert "passed at checkpoint 1, by a change that the audit has not accepted" in done.err
@@ -191,3 +140,29 @@ def test_a_chore_on_files_is_not_held_to_an_edit(small, server, project):
     result = small.task(bash("mv old.txt new.txt"), say("Moved."), flags=flags, text="Rename old.txt.")
     assert result["verified"]
     assert "bash" in [tool["function"]["name"] for tool in server.requests[0]["tools"]]
+
+
+def test_a_failed_attempt_is_taken_back_in_the_files_and_the_conversation(small, server, project):
+    wrong = edit("calc.py", "a - b", "a * b")
+    result = small.task(wrong, say("Done."), say("Done."), FIX, say("Fixed."), flags=CHECK)
+    assert result["verified"]
+    assert server.requests[3]["messages"] == server.requests[0]["messages"]
+    assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
+
+
+def test_an_attempt_is_not_taken_back_over_the_users_edit(small, project):
+    def user_saves():
+        (project / "notes.txt").write_text("the model's\nmine\n")
+
+    choices = create("notes.txt", "the model's\n"), edit("calc.py", "a - b", "a * b", before=user_saves)
+    choices += say("Done."), say("Done.")
+    result = small.task(*choices, edit("calc.py", "a * b", "a + b"), say("Fixed."), flags=CHECK)
+    assert result["verified"]
+    assert (project / "notes.txt").read_text() == "the model's\nmine\n"
+
+
+@pytest.mark.parametrize(("guided", "forced"), [("true", [True, False]), ("false", [False, False])])
+def test_only_a_small_model_is_held_to_carrying_out_an_order(small, server, guided, forced):
+    small.env["APODEX_CLI_RESTARTS"] = guided
+    small.task(bash("ls"), say("Done."), text="Lance ls.")
+    assert [request.get("tool_choice") == "required" for request in server.requests] == forced

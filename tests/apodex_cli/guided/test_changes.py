@@ -1,0 +1,117 @@
+"""Changes that no check judges."""
+
+import pytest
+
+from apodex_cli.strategies.guided.routing import Kind
+from tests.apodex_cli.scripted import code, say, swap
+from tests.apodex_cli.seat import Seat
+
+GREET = 'def greet(name):\n    """Says hello."""\n    return "Hello " + name\n'
+TEST = (
+    "import unittest\nfrom words import greet\n\n\nclass T(unittest.TestCase):\n"
+    "    def test_ada(self):\n        self.assertEqual(greet('Ada'), 'Hello Ada')\n"
+)
+STRIPPING, SHOUTING = (
+    code(f'def greet(name):\n    return "Hello " + name.{m}()') for m in ("strip", "upper")
+)
+
+
+@pytest.fixture(autouse=True)
+def words(project, server):
+    server.kind = f"{Kind.EDIT} greet"
+    for name in ("calc.py", "test_calc.py"):
+        (project / name).unlink()
+    (project / "words.py").write_text(GREET)
+    return project / "words.py"
+
+
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_change_keeps_the_rest_of_the_file_as_it_was_saved(small, words, encoding, ending):
+    words.write_text(GREET, encoding, newline=ending)
+    result = small.task(STRIPPING, text="keine Leerzeichen im Namen")
+    assert (result["exit_code"], result["answer"]) == (0, "Changed `greet` in words.py.")
+    assert words.read_bytes() == GREET.replace("+ name", "+ name.strip()").replace("\n", ending).encode(
+        encoding
+    )
+
+
+def test_the_sample_that_others_agree_with_wins(small, words):
+    small.env["APODEX_CLI_SAMPLES"] = "3"
+    assert small.task(SHOUTING, STRIPPING, STRIPPING)["exit_code"] == 0
+    assert "name.strip()" in words.read_text()
+
+
+def test_samples_that_disagree_are_not_done(small):
+    small.env["APODEX_CLI_SAMPLES"] = "2"
+    others = (swap('return "Hello " + name', f"return {new}") for new in ("[1, 2]", "f(name, None)"))
+    result = small.task(STRIPPING, code("def greet(name):\n    raise KeyError"), *others)
+    assert (result["exit_code"], "do not agree" in result["error"]) == (3, True)
+
+
+def test_a_change_that_breaks_the_projects_tests_is_told_so_and_written_again(small, server, words, project):
+    (project / "test_words.py").write_text(TEST)
+    result = small.task(SHOUTING, swap('return "Hello " + name', 'return "Hello " + name.strip()'))
+    assert (result["exit_code"], "name.strip()" in words.read_text()) == (0, True)
+    assert "Hello ADA" in server.messages[-1]["content"]
+
+
+def test_tests_that_stay_broken_are_named(small, project):
+    (project / "test_words.py").write_text(TEST)
+    result = small.task(SHOUTING, say("No idea."))
+    assert (result["exit_code"], "test_ada" in result["error"]) == (3, True)
+
+
+def test_what_the_user_saves_while_the_model_writes_is_kept(small, words):
+    mine = GREET.replace("Hello", "Hi")
+    reply = code('def greet(name):\n    return "Hello"', before=lambda: words.write_text(mine))
+    small.task(reply, say("I could not."), say("I could not."))
+    assert words.read_text() == mine
+
+
+def test_a_rename_reaches_every_use_and_is_one_question(small, server, words, project):
+    (project / "use.js").write_text("// greet them\nconst greeting = greet('a');\n")
+    server.kind = f"{Kind.RENAME} greet"
+    server.will(say("greet -> welcome"))
+    seat = Seat(small)
+    seat.enter("greet soll welcome heißen", "?\n[")
+    assert "+def welcome" in seat.text and "welcome('a')" in seat.text
+    seat.enter("y", "Done.")
+    seat.leave()
+    assert words.read_text() == GREET.replace("greet", "welcome")
+    assert (project / "use.js").read_text() == "// greet them\nconst greeting = welcome('a');\n"
+
+
+def test_a_new_file_is_written_again_if_it_does_not_parse(small, server, project):
+    server.kind = f"{Kind.CREATE} a script"
+    replies = (say(f"bye.py\n```python\n{text}\n```") for text in ("print(", "print('bye')"))
+    assert small.task(*replies, text="escribe bye.py")["answer"] == "Wrote bye.py."
+    assert (project / "bye.py").read_text() == "print('bye')\n"
+
+
+def test_a_chore_is_the_script_whose_effect_others_share(small, server, project):
+    small.env["APODEX_CLI_SAMPLES"] = "3"
+    server.kind = f"{Kind.FILES}, renaming"
+    scripts = "os.remove('words.py')", "os.rename('words.py', 'w.py')", "os.replace('./words.py', 'w.py')"
+    assert small.task(*(code(f"import os\n{each}") for each in scripts))["exit_code"] == 0
+    assert (project / "w.py").read_text() == GREET
+
+
+def test_scripts_that_disagree_are_not_run(small, server):
+    small.env["APODEX_CLI_SAMPLES"] = "2"
+    server.kind, before = f"{Kind.FILES}, renaming", small.files()
+    result = small.task(*(code(f"import os\nos.rename('words.py', '{n}.py')") for n in range(8)))
+    assert (result["exit_code"], small.files()) == (3, before)
+
+
+def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small, server, project):
+    server.kind = f"{Kind.FILES}, summing"
+    (project / "sales.csv").write_text("price\n" + "2\n" * 50)
+    crash = code("open('total.txt', 'w').write('0')\nopen('stray', 'w')\nint('price')")
+    summing = code(
+        "open('total.txt', 'w').write(str(sum(map(int, [*open('sales.csv')][1:]))))\n# $(touch x) END"
+    )
+    result = small.task(crash, summing, flags=("-y", "--require", "total.txt"), text="Total sales.csv.")
+    assert result["exit_code"] == 0
+    assert "invalid literal" in server.requests[1]["messages"][-1]["content"]
+    assert (project / "total.txt").read_text() == "100"
+    assert not {"stray", "x"} & {path.name for path in project.iterdir()}
