@@ -110,9 +110,11 @@ class Stage:
         self._started = 0
         self._tail = b""
 
-    def over(self, plan: Plan, is_planted: Callable[[str, str], bool] | None = None) -> Plan:
-        """The plan, with an upper layer for each writable mount of the user's files."""
-        roots, uppers = (self._planner.workspace_mount, OUTPUTS), {}
+    def over(
+        self, plan: Plan, is_planted: Callable[[str, str], bool] | None = None, also: Sequence[Path] = ()
+    ) -> Plan:
+        """The plan, with an upper layer for each writable mount of the user's files, and `also` of these."""
+        roots, uppers = (self._planner.workspace_mount, OUTPUTS, *also), {}
         remove_tree(self.folder)
         self.folder.mkdir()
         for mount in plan.mounts:

@@ -40,7 +40,8 @@ def throwaway_view(
     """The plan, and the command to give it. A copy is made inside the jail, where no hidden file shows."""
     with throwaway(planner.layout.scratch, "trial-") as folder:
         if overlay:
-            plan, script = Stage(planner, folder / "stage").over(planner.plan(Access())), list[str]()
+            stage, script = Stage(planner, folder / "stage"), list[str]()
+            plan = stage.over(planner.plan(Access()), also=(TMP, HOME))
         else:
             plan, script = _copy(planner, trial, folder)
         (swaps := folder / "swaps").mkdir()

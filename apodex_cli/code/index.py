@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import sqlite3
 import stat
@@ -14,11 +15,12 @@ from apodex_cli.code.source import LARGEST_PARSED, Source
 from apodex_cli.code.words import TOKENIZER, spelt, whole, words
 from apodex_cli.documents import kinds
 from apodex_cli.documents.query import match_expressions
-from apodex_cli.documents.text import decode
+from apodex_cli.documents.text import Decoded, decode
 from sandbox.plan import Access
 from sandbox.secrets.jail import MaskingJail
 
 _SCHEMA = f"""
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name TEXT UNIQUE, stamp TEXT);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(title, body, {TOKENIZER});
 """
@@ -66,8 +68,17 @@ class CodeIndex:
         if not (stamp := self._stamps.get(name)):
             return None
         if self._parsed.get(name, ("",))[0] != stamp:
-            self._parsed[name] = stamp, Source(name, self._jail.mask(self._read(name)))
+            self._parsed[name] = stamp, Source(name, self._jail.mask(self._read(name).text))
         return self._parsed[name][1]
+
+    def as_saved(self, name: str, text: str) -> bytes:
+        """A new text for a source, with the file's own secrets, line endings and encoding."""
+        old = self._read(name)
+        for placeholder, value in self._jail.secrets.masker.masked(old.text)[1].items():
+            text = text.replace(placeholder, value)
+        with suppress(UnicodeError):
+            return old.encode(re.sub(r"\r?\n", "\r\n", text) if "\r\n" in old.text else text)
+        return text.encode(errors="replace")
 
     async def _visible(self, names: Sequence[str]) -> dict[str, str]:
         wanted = (name for name in names if kinds.suffix(name) not in _NOT_TEXT and _is_valid(name))
@@ -90,18 +101,17 @@ class CodeIndex:
             database.execute("DELETE FROM words WHERE rowid = ?", (row,))
         if stamp := self._stamps.get(name):
             row = database.execute("INSERT INTO files VALUES (NULL, ?, ?)", (name, stamp)).lastrowid
-            title, body = spelt(words(name)), spelt(set(words(self._read(name))))
+            title, body = spelt(words(name)), spelt(set(words(self._read(name).text)))
             database.execute("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", (row, title, body))
 
-    def _read(self, name: str) -> str:
+    def _read(self, name: str) -> Decoded:
         """Empty for what is no text, and for what a symlink leads to, which may lie outside the jail."""
         path = f"{self._root}/{name}"
         with suppress(OSError):
             if os.path.realpath(path) == path:
                 with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                    decoded = decode(file.read(LARGEST_PARSED) or b"")
-                return decoded.text if decoded else ""
-        return ""
+                    return decode(file.read(LARGEST_PARSED) or b"") or Decoded("")
+        return Decoded("")
 
     def _select(self, expression: str, most: int) -> list[str]:
         query = (

@@ -14,6 +14,7 @@ from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.source import Definition, Source
 from apodex_cli.code.test_runs import Call, Place, TestRun
 from apodex_cli.code.words import spelt, words
+from apodex_cli.documents.lines import indent_of
 
 _FRAME = re.compile(r"""(?<![\w./@-])([\w./@-]{1,300}\.\w{1,4})(?:", line |:|\()(\d{1,7})\b""")
 _NOISE = re.compile(r"\s*(?:at .*:\d+.*|[\s^~=-]*|node:internal.*|throw .*|\[exit code .*)$")
@@ -39,6 +40,8 @@ class Fault:
     suspects: Sequence[tuple[float, Excerpt]]
     """The most suspect first."""
     calls: Sequence[Call] = ()
+    is_traced: bool = False
+    """Whether coverage or a trace backs the suspects, and not words alone."""
 
     def call_of(self, part: Excerpt) -> Call | None:
         """The failing test's last call of that function."""
@@ -71,7 +74,7 @@ def locate(index: CodeIndex, run: TestRun, request: str = "") -> Fault:
             scores[whole] += (_SEARCHED if has_coverage else 1) * score / found[0][0]
         elif not whole.source.function_at(whole.end):
             scores[whole] += _SEARCHED / 10 * score / found[0][0]
-    fault = Fault(title, test, error, (), run.calls)
+    fault = Fault(title, test, error, (), run.calls, has_coverage or bool(frames))
     failing_place = next(([*each] for each in reversed(frames) if is_test_file(each[0])), None)
     for part in scores:
         if (call := fault.call_of(part)) and failing_place in call.callers:
@@ -95,8 +98,15 @@ def failing_test(index: CodeIndex, frames: Sequence[Place]) -> tuple[str, str]:
     path, line = next((each for each in reversed(frames) if is_test_file(each[0])), ("", 0))
     if not (source := index.source(path)) or not 0 < line <= len(source.lines):
         return "", ""
+    # A runner may first name the line on which the whole test begins.
+    line = min(
+        (at for file, at in frames if file == path and line < at < source.statement_end(line)), default=line
+    )
     function, end = source.function_at(line), source.statement_end(line)
-    numbers = range(function.line if function else max(line - _TEST_LINES // 4, 1), min(end, line + 8) + 1)
+    depth = len(indent_of(source.lines[line - 1]))
+    outer = (at for at in range(line, 0, -1) if source.lines[at - 1][:depth].strip())
+    start = function.line if function else next(outer, max(line - _TEST_LINES // 4, 1))
+    numbers = range(start, min(end, line + 8) + 1)
     # The assertions that held would only distract.
     held = [at for at in numbers if at < line and _ASSERTION.match(source.lines[at - 1])]
     dropped = {each for at in held[:-1] for each in range(at, min(source.statement_end(at) + 1, line))}

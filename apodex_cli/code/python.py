@@ -3,6 +3,7 @@
 import ast
 import sys
 import warnings
+from itertools import takewhile
 
 from apodex_cli.documents.lines import bare_lines
 
@@ -23,8 +24,12 @@ def with_imports(text: str, code: str, before: str) -> str:
         return text
     head = [node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
     after = head[-1:] or module.body[: ast.get_docstring(module) is not None]
-    at = (after[0].end_lineno or 0) if after else int(text.startswith("#!"))
+    at = (after[0].end_lineno or 0) if after else len([*takewhile(_is_comment, lines)])
     return "\n".join([*lines[:at], *needed, *lines[at:], ""])
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#")
 
 
 def _imports_needed(missing: set[str], offered: ast.Module) -> list[str]:

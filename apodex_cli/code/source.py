@@ -112,14 +112,16 @@ class Source:
             if node.type.endswith("comment") or (is_docstring and self.path.endswith(".py")):
                 first, last = node.start_point.row + 1, _end(node)
                 after_code = self.lines[first - 1].encode(errors="replace")[: node.start_point.column].strip()
-                lines.update(range(first + bool(after_code), last + 1))
+                rest = self.lines[last - 1].encode(errors="replace")[node.end_point.column :].strip()
+                before_code = rest and last == node.end_point.row + 1 and not is_docstring
+                lines.update(range(first + bool(after_code), last + 1 - bool(before_code)))
         return frozenset(lines)
 
     def places_of(self, name: str) -> Iterator[tuple[int, int]]:
-        """The line and the character at which each use of a name starts, or a string that is just that."""
+        """The line and the character at which each use of a name starts."""
         spelt = name.encode()
         for node in self._nodes():
-            if not node.child_count and node.text == spelt:
+            if node.type.endswith(("identifier", "identifier_pattern")) and node.text == spelt:
                 row, column = node.start_point
                 yield row + 1, len(self.lines[row].encode(errors="replace")[:column].decode())
 
@@ -144,6 +146,9 @@ def _start(node: Node) -> int:
     while node.parent and node.parent.type in _WRAPPERS:
         node = node.parent
     start = node.start_point.row + 1
+    # Python's grammar leaves a comment above a block's first statement outside the block.
+    if node.parent and node.parent.type == "block" and not node.prev_sibling:
+        node = node.parent
     while (above := node.prev_named_sibling) and above.type in _PREAMBLE and start - 2 <= _end(above) < start:
         if (code := above.prev_sibling) and _end(code) == above.start_point.row + 1:
             break

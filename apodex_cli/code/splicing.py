@@ -3,11 +3,13 @@
 The model may have written a whole definition, a few lines of it, or a new one. What it left out stays.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import pairwise
+from typing import Literal
 
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.source import Definition, Source
@@ -16,12 +18,15 @@ from apodex_cli.documents.lines import bare_lines, indent_of
 
 _ALIKE = 0.62
 _ELLIPSES = ("...", "…")
+_FIRST_WORD = re.compile(r"\s*[\w.]*")
+Extent = Literal["cut", "whole", "unknown"]
+"""Whether the code is known to lack its end, or a function in it to have one."""
 
 
-def spliced(part: Excerpt, code: str, *, is_cut: bool = False) -> str | None:
-    """The whole file, or None if no reading of the code is sound. Code that `is_cut` lacks its end."""
+def spliced(part: Excerpt, code: str, *, extent: Extent = "unknown") -> str | None:
+    """The whole file, or None if no reading of the code is sound."""
     new = _trimmed(bare_lines(code))
-    return next(_sound(part.source, _readings(part, new, is_cut) if new else ()), None)
+    return next(_sound(part.source, _readings(part, new, extent) if new else ()), None)
 
 
 def replacing(part: Excerpt, code: str) -> str | None:
@@ -45,12 +50,14 @@ def at_line(part: Excerpt, line: int, code: str) -> list[str]:
         texts.append(with_block({}, [part], code).get(source))
     moved = _indented(new, indent_of(new[0]), indent_of(old), source.lines)
     has_line = bool(_alike([old.strip()], [each.strip() for each in new], 0, 1, 0, len(new)))
+    # A second `return`, or a second assignment, would leave the first one dead.
+    has_line |= _FIRST_WORD.findall(moved[-1])[0] == _FIRST_WORD.findall(old)[0]
     nearby = source.lines[max(line - 1 - len(new), part.start - 1) : line + len(new)]
     copied = {each.strip() for each in nearby if any(map(str.isalnum, each))} - {old.strip()}
     if not copied.isdisjoint(map(str.strip, new)):
         # It has written the lines around it too.
         near = Excerpt(source, max(line - len(new), part.start), min(line + 2 * len(new), len(source.lines)))
-        texts.append(spliced(near, code, is_cut=True))
+        texts.append(spliced(near, code, extent="cut"))
     readings = [(line, line, moved), (line, source.statement_end(line), moved)]
     if not has_line:
         # It may have left out the line that it meant to keep.
@@ -91,19 +98,45 @@ def merged(texts: Mapping[Source, str], source: Source, text: str) -> dict[Sourc
     }
 
 
-def with_block(texts: Mapping[Source, str], parts: Sequence[Excerpt], code: str) -> dict[Source, str]:
-    """Adds a block, or each of its definitions, to the changes so far. It goes to the part most like it."""
-    texts = dict(texts)
-    for piece in _pieces(parts[0].path, _trimmed(bare_lines(code))):
+def with_block(
+    texts: Mapping[Source, str], parts: Sequence[Excerpt], code: str, extent: Extent = "unknown"
+) -> dict[Source, str]:
+    """Adds a block to the changes so far, or nothing if any of it has no place.
+
+    Each of its definitions goes to the part most like it. A new value goes above the code that uses it.
+    """
+    path, result = parts[0].path, dict(texts)
+    pieces = _pieces(path, _trimmed(bare_lines(code)))
+    known = {each.name for part in parts for each in part.source.definitions}
+    values: dict[str, list[str]] = {}
+    for piece in pieces:
+        first = next(iter(_defined(path, piece)), None)
+        if pieces[1:] and first and first.kind == "value" and first.name not in known:
+            values[first.name] = piece
+            continue
         is_method = "(self" in "".join(piece[:3])
         likeness = {
             part: (_likeness(part.lines, piece), is_method and "(self" in part.text) for part in parts
         }
         for part in sorted(parts, key=likeness.__getitem__, reverse=True)[:2]:
-            if text := spliced(part, "\n".join(piece)):
-                texts = merged(texts, part.source, text)
+            if text := spliced(part, "\n".join(piece), extent=extent):
+                result = merged(result, part.source, text)
                 break
-    return texts
+        else:
+            return dict(texts)
+    return {source: _with_values(source, text, values) for source, text in result.items()}
+
+
+def _with_values(source: Source, text: str, values: Mapping[str, list[str]]) -> str:
+    """One that nothing uses is an example, and is left out."""
+    for name, piece in reversed([*values.items()]):
+        after = Source(source.path, text)
+        uses = [line for line, _ in after.places_of(name)]
+        if user := next((d for d in after.definitions if any(d.start <= at <= d.end for at in uses)), None):
+            gap = [""] * (user.kind != "value") * (1 + source.path.endswith(".py"))
+            lines = [*_indented(piece, indent_of(piece[0]), "", source.lines), *gap]
+            text = next(_sound(after, [(user.start, user.start - 1, lines)]), text)
+    return text
 
 
 def hunks(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int, Sequence[str]]]:
@@ -143,7 +176,7 @@ def _likeness(old: Sequence[str], new: Sequence[str]) -> int:
     return sum(len(new[at].strip()) for _, at in _anchors(old, new))
 
 
-def _readings(part: Excerpt, new: list[str], is_cut: bool) -> Iterator[tuple[int, int, list[str]]]:
+def _readings(part: Excerpt, new: list[str], extent: Extent) -> Iterator[tuple[int, int, list[str]]]:
     """The first and last line to replace, and the new lines. The likeliest comes first."""
     source = part.source
     written = _defined(source.path, new)
@@ -155,7 +188,7 @@ def _readings(part: Excerpt, new: list[str], is_cut: bool) -> Iterator[tuple[int
         namesakes = [each for each in source.definitions if [each.name] == [f.name for f in functions]]
         targets = [Excerpt.of(source, each) for each in namesakes if len(namesakes) == 1]
         for target in (*(each for each in targets if not each.overlaps(part)), part):
-            for lines in _aligned(target, new, is_cut, begins_whole=bool(functions)):
+            for lines in _aligned(target, new, extent, begins_whole=bool(functions)):
                 yield target.start, target.end, lines
     if is_addition or not written:
         yield from _insertions(part, new, is_definition=is_addition)
@@ -183,7 +216,7 @@ def _insertions(
         yield after + 1, after, [*gap, *_indented(new, indent_of(new[0]), indent, source.lines)]
 
 
-def _aligned(part: Excerpt, new: list[str], is_cut: bool, *, begins_whole: bool) -> Iterator[list[str]]:
+def _aligned(part: Excerpt, new: list[str], extent: Extent, *, begins_whole: bool) -> Iterator[list[str]]:
     old = part.lines
     if not (pairs := _anchors(old, new)):
         return
@@ -204,7 +237,8 @@ def _aligned(part: Excerpt, new: list[str], is_cut: bool, *, begins_whole: bool)
         kept = [old[at] for at in gone if at in was_prose] if is_prose.isdisjoint(come) else []
         return [*kept, *new[start_new:end_new]]
 
-    lines = [*old[:first], *new[:first_new]]
+    above = {line.strip() for line in old[max(first - first_new, 0) : first]}
+    lines = [*old[:first], *(line for line in new[:first_new] if line.strip() not in above)]
     for (at, at_new), (following, following_new) in pairwise(pairs):
         lines += [new[at_new], *between(at + 1, following, at_new + 1, following_new)]
     lines.append(new[last_new])
@@ -213,9 +247,9 @@ def _aligned(part: Excerpt, new: list[str], is_cut: bool, *, begins_whole: bool)
     holder = part.source.function_at(part.start + last)
     end = max(min(holder.end - part.start + 1, len(old)), last + 1) if holder else last + 1
     without_tail = [*lines, *between(last + 1, end, last_new + 1, len(new)), *old[end:]]
-    if is_cut:
+    if extent == "cut":
         yield with_tail
-    elif begins_whole and last_new < len(new) - 1:
+    elif begins_whole and (last_new < len(new) - 1 or extent == "whole"):
         yield from (without_tail, with_tail)
     else:
         yield from (with_tail, without_tail)
@@ -265,16 +299,20 @@ def _alike(
 def _indented(lines: list[str], was: str, wanted: str, file: Sequence[str]) -> list[str]:
     """Moves a line with the indentation `was` to `wanted`, and the others too, in the file's own steps."""
     step, own = _step(lines), _step(file)
-    tabs = sum(line.startswith("\t") for line in file) > sum(line.startswith("  ") for line in file)
+    by_tabs = sum(line.startswith("\t") for line in file) > sum(line.startswith("  ") for line in file)
+    tabs = "\t" in wanted if wanted else by_tabs
+    # A line that is only copied keeps its own tabs and trailing blanks, which a string may need.
+    copies = {(_width(line), line.strip()): line for line in reversed(file) if line.strip()}
 
     def moved(line: str) -> str:
         depth = _width(line) - _width(was)
         if step != own and not depth % step:
             depth = depth // step * own
         width = max(_width(wanted) + depth, 0)
-        return ("\t" * (width // 4) + " " * (width % 4) if tabs else " " * width) + line.lstrip(" \t")
+        indent = "\t" * (width // 4) + " " * (width % 4) if tabs else " " * width
+        return copies.get((width, line.strip()), (indent + line.lstrip(" \t")).rstrip())
 
-    return [moved(line).rstrip() for line in lines]
+    return [moved(line) for line in lines]
 
 
 def _step(lines: Sequence[str]) -> int:

@@ -90,4 +90,6 @@ def syntax_warning(file: TextFile, text: str) -> str:
         # Of a new file, a grammar that knows no macros cannot tell what is an error.
         return ""
     error = new_syntax_error(file.path, file.text, text)
+    if error and not syntax_error(file.path, text):
+        return f"\nIt may no longer parse: {error}. The parser knows no macros, nor the newest syntax."
     return f"\nIt no longer parses: {error}" if error else ""

@@ -1,5 +1,6 @@
 """Lists a project's files, as git would, whether or not it is a repository."""
 
+from apodex_cli.code.index import CodeIndex
 from apodex_cli.tools.workspace import Workspace
 
 SMALL_PROJECT = 40
@@ -16,3 +17,9 @@ _LIST = (
 async def project_files(workspace: Workspace) -> list[str]:
     """Shallowest first."""
     return sorted(set(await workspace.records(_LIST)), key=lambda name: (name.count("/"), name))
+
+
+async def code_index(workspace: Workspace) -> CodeIndex:
+    """Up to date."""
+    await workspace.code.refresh(await project_files(workspace))
+    return workspace.code

@@ -47,4 +47,4 @@ def unusual_characters(lines: str, quotation: str) -> str:
 def _look(char: str) -> str:
     if char in _PUNCTUATION:
         return _PUNCTUATION[char]
-    return "" if unicodedata.category(char) == "Cf" else unicodedata.normalize("NFKD", char)
+    return {"Cf": "", "Zs": " "}.get(unicodedata.category(char), unicodedata.normalize("NFD", char))

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from apodex_cli.code.roles import weight
 from apodex_cli.code.words import words
 from apodex_cli.documents.views import fitting
-from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.listing import code_index
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
@@ -99,10 +99,10 @@ async def _definitions(workspace: Workspace, hits: Sequence[_Hit], pattern: str)
     files = sorted(dict.fromkeys(hit.name for hit in hits), key=lambda name: -weight(name))[:_PARSED_FILES]
     if not files:
         return set()
-    await workspace.code.refresh(await project_files(workspace))
+    index = await code_index(workspace)
     terms = words(re.sub(r"\\.", " ", pattern).lower())
     places = set()
-    for source in filter(None, map(workspace.code.source, files)):
+    for source in filter(None, map(index.source, files)):
         for each in source.definitions:
             if any(term in each.name.lower() for term in terms):
                 with suppress(StopIteration):

@@ -7,7 +7,7 @@ from functools import partial
 from apodex_cli.code.localisation import Fault, locate
 from apodex_cli.code.test_runs import PROBE, TestRun, probed, read_run
 from apodex_cli.session.events import CheckKind
-from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.listing import code_index
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
 
@@ -57,8 +57,8 @@ async def examine(
     workspace: Workspace, commands: Sequence[str], seconds: float, seen: TestRun, request: str
 ) -> Diagnosis:
     """`seen` is a run in which the commands failed."""
-    await workspace.code.refresh(names := await project_files(workspace))
-    if seconds <= _SLOWEST_TRACED and any(name.endswith(".py") for name in names):
+    index = await code_index(workspace)
+    if seconds <= _SLOWEST_TRACED and any(name.endswith(".py") for name in index.names):
         run = partial(
             run_tests, workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds, traces=True
         )
@@ -69,4 +69,4 @@ async def examine(
             if not traced.timed_out:
                 test = next((each.test for each in traced.failures if each.message), "")
                 seen = replace(traced, calls=(await run(only=[test], follow=test)).calls)
-    return Diagnosis(commands, seen, seconds, locate(workspace.code, seen, request))
+    return Diagnosis(commands, seen, seconds, locate(index, seen, request))

@@ -60,6 +60,7 @@ class Regressions:
         if not modules or (await workspace.look("cd /usr && python3 -c 'import pytest'")).exit_code:
             command = await projects_test_command(workspace)
             return None if command in self._checked else command
+        names = [name.rpartition(".")[2] for name in names]
         stems = [PurePosixPath(path.removesuffix("/__init__.py")).stem for path in modules]
         mentioning = (file for name in (*names, *stems) for file in workspace.code.mentioning(name, 200))
         tests = [file for file in dict.fromkeys(mentioning) if file.endswith(".py") and is_test_file(file)]

@@ -182,3 +182,18 @@ def test_a_stale_rewrite_is_refused_with_what_changed(user, server, project):
     user.task(read("calc.py"), create("calc.py", "x = 1\n", before=user_saves), say("Oh."))
     assert "+mine = 1" in server.results[-1]
     assert (project / "calc.py").read_text() == "mine = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("saved", "quoted"), [("\u201ca\u00a0b\u201d", '"a b"'), ("cafe\u0301\u200b \u2013", "caf\u00e9 -")]
+)
+def test_an_edit_matches_through_look_alikes_and_keeps_them(user, project, saved, quoted):
+    (project / "a.txt").write_text(f"{saved} one\n")
+    user.task(edit("a.txt", f"{quoted} one", f"{quoted} two"), say("Done."))
+    assert (project / "a.txt").read_text() == f"{saved} two\n"
+
+
+def test_an_edit_that_misses_names_the_characters_that_it_lacks(user, server, project):
+    (project / "a.txt").write_text("the \ufb01nal line\n")
+    user.task(edit("a.txt", "the final line", "x"), say("Done."))
+    assert "U+FB01 LATIN SMALL LIGATURE FI" in server.results[0]

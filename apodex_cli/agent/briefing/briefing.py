@@ -18,7 +18,7 @@ from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Notice, Stepped, Task
 from apodex_cli.session.jail_paths import short_name
-from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.listing import code_index
 from apodex_cli.tools.read import Read, page, read_file
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.seen import Sight
@@ -60,11 +60,12 @@ async def brief(
             left -= len(file.text)
         else:
             omitted.append(file.name)
-    suspects = [part for _, part in fault.suspects[:_SUSPECTS]] if fault else []
+    suspects = [part for _, part in fault.suspects[:_SUSPECTS]] if fault and fault.is_traced else []
     room = min(char_budget, _MOST_CHARACTERS)
     if leading and not suspects:
-        await workspace.code.refresh(await project_files(workspace))
-        parts = best_within(workspace.code, ranked(workspace.code, leading, strictly=True), room // 2)
+        index = await code_index(workspace)
+        said = f"{leading}\n{fault.error}" if fault else leading
+        parts = best_within(index, ranked(index, said, strictly=True), room // 2)
     else:
         parts = suspects
     excerpts = await _excerpts([part for part in parts if part.path not in shown], workspace, room)

@@ -59,7 +59,7 @@ async def survey(workspace: Workspace, window: int, request: str = "") -> Survey
     )
     analyst = has_data and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
     await workspace.code.refresh(names)
-    relevant = [part for _, part in ranked(workspace.code, request)[:_MAPPED_MATCHES]]
+    relevant = [part for _, part in ranked(workspace.code, request, strictly=True)[:_MAPPED_MATCHES]]
     symbols = project_map.symbols(
         workspace.code, relevant, min(max(window // 32, _MAP_CHARS.start), _MAP_CHARS.stop)
     )

@@ -25,6 +25,7 @@ _FOLLOWED = os.environ.get("APODEX_PROBE_FOLLOW")
 _SCRIPT = ""
 _MOST_FOLLOWED = 20_000
 _MOST_DESCRIBED = 20
+_LONGEST_SHOWN = 100
 # To word a failure these run the project's __repr__ and __eq__, which only failing tests would then cover.
 _EXPLAINER = re.compile(r"_pytest/(assertion|_io|_code)/|unittest/util")
 
@@ -90,14 +91,27 @@ def _follower(frame: FrameType) -> Any:
     return follow
 
 
+class _Short(reprlib.Repr):
+    """It never cuts a text, since a part of a secret would get past the mask."""
+
+    def repr_str(self, value: Any, level: int) -> str:
+        return repr(value) if len(value) <= _LONGEST_SHOWN else f"<{len(value)} characters>"
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        text = re.sub(r" (object )?at 0x[0-9a-f]+", "", repr(value))
+        return text if len(text) <= _LONGEST_SHOWN else f"<{type(value).__name__}>"
+
+
 def _shown(value: Any) -> str:
-    short = reprlib.Repr()
-    short.maxlist = short.maxtuple = short.maxdict = 12
-    short.maxstring = short.maxother = 80
-    try:
-        return re.sub(r" (object )?at 0x[0-9a-f]+", "", short.repr(value))[:200]
-    except Exception:
-        return "?"
+    for count in (12, 3):
+        short = _Short()
+        short.maxlist = short.maxtuple = short.maxdict = count
+        try:
+            if len(text := short.repr(value)) <= 2 * _LONGEST_SHOWN:
+                return text
+        except Exception:
+            break
+    return f"<{type(value).__name__}>"
 
 
 def _on_explaining(frame: FrameType, event: str, value: Any) -> Any:
@@ -153,7 +167,7 @@ def _described(test: str, error: BaseException | None) -> dict[str, Any]:
         name, value = _returned[frames[-1]]
         message += f": {name} returned {_shown(value)}"
     own = [(_name(file), line) for file, line in frames if _name(file)]
-    return {"test": test, "message": message[:2000], "frames": own[:3] + own[3:][-20:]}
+    return {"test": test, "message": message[:20_000], "frames": own[:3] + own[3:][-20:]}
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

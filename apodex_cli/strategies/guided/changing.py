@@ -32,7 +32,9 @@ async def change(job: Job) -> str | None:
         patches += await _sample(job, parts, way(job, parts, None, miss))
         for patch in _by_agreement(patches)[:_TESTED]:
             if patch.essence not in broken:
-                broken[patch.essence] = await regressions.broken_by(patch.swaps, _short(patch.names))
+                broken[patch.essence] = await regressions.broken_by(
+                    patch.swaps(job.agent.workspace.code), patch.names
+                )
             if not broken[patch.essence] and _is_backed(job, patch, patches):
                 return await conclude(job, patch, None)
         first = next((patch for patch in _by_agreement(patches) if broken.get(patch.essence)), None)
@@ -45,11 +47,13 @@ async def change(job: Job) -> str | None:
     return await conclude(job, best, broken.get(best.essence), is_backed=_is_backed(job, best, patches))
 
 
-async def conclude(job: Job, patch: Patch, broken: TestRun | None, *, is_backed: bool = True) -> str | None:
+async def conclude(
+    job: Job, patch: Patch, broken: TestRun | None, *, is_backed: bool = True, note: str = ""
+) -> str | None:
     """The change is made in any case, since the request may call for what the tests forbid."""
     if not await apply(job, patch):
         return None
-    answer = job.conclude(summary(patch))
+    answer = job.conclude(f"{summary(patch)} {note}".strip())
     if broken:
         tests = [each.test for each in broken.failures if each.test][:_MOST_NAMED]
         raise Unverified(prompt("broke", tests=tests), answer)
@@ -87,7 +91,3 @@ def _likeness(one: Patch, other: Patch) -> float:
         return 0
     ours, theirs = one.changed_tokens, other.changed_tokens
     return (ours & theirs).total() / max((ours | theirs).total(), 1) if ours or theirs else 1
-
-
-def _short(names: Sequence[str]) -> list[str]:
-    return [name.rpartition(".")[2] for name in names]

@@ -16,6 +16,7 @@ from apodex_cli.code.localisation import Fault
 from apodex_cli.code.python import with_imports
 from apodex_cli.code.retrieval import defining
 from apodex_cli.code.source import Source
+from apodex_cli.code.words import spelt, words
 from apodex_cli.documents.lines import bare_lines, indent_of
 from apodex_cli.strategies.guided.finding import abridged
 from apodex_cli.strategies.guided.job import Job
@@ -34,7 +35,8 @@ _REASON = r"(?:[^\n`#]|`\w)[^\n]{10,300}\n\n"
 _INTENT = r"The code should (?:[ -\-/-_a-~]|`[^`\n]{1,80}`|\.[0-9]){10,240}\.\n\n"
 ANY_LINE = r"(?:(?:[^`\n]|`[^`\n])[^\n]*|`)?\n"
 # No comment and no docstring, which would take most of a reply's tokens.
-_CODE_LINE = r"""(?:[ \t]*(?:[^\s#/*`"']|\*[^\s/]|"[^"\n]|'[^'\n]%s)[^\n]*)?\n"""
+_PYTHON_START = r"""[^\s#`"']|""?[^"\n]|''?[^'\n]"""
+_OTHER_START = r"[^\s/`]|/[^/*\n]|`[^`\n]"
 _REASON_TOKENS, _LINES_TOKENS, _CHANGE_TOKENS = 70, 130, 360
 _MOST_EDITS, _MOST_PLACES, _TELLING = 4, 3, 25
 _LONGEST_PATH, _SHORT_FUNCTION = 12, 15
@@ -85,7 +87,7 @@ def changed_functions(job: Job, parts: Sequence[Excerpt], fault: Fault | None, m
 
     def patches(reply: Reply) -> list[Patch | None]:
         blocks = code_in(reply.text)[:1] if reply.stop == "end" else ()
-        changes = (splicing.with_block({}, alike, block).items() for block in blocks)
+        changes = (splicing.with_block({}, alike, block, "whole").items() for block in blocks)
         return [
             Patch.of({file: _with_imports(file, text, reply.text) for file, text in each}) for each in changes
         ]
@@ -110,10 +112,9 @@ def changed_lines(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss:
         texts: dict[Source, str] = {}
         for old, path, code in _edits_in(reply):
             if places := quotable.get(old):
-                # The same line may stand in several places, as a call does.
-                for part, line in (
-                    places if len(old) > _TELLING and len(places) <= _MOST_PLACES else places[:1]
-                ):
+                if not (meant := _meant(places, f"{job.request} {job.hints} {_reason(reply)}")):
+                    return []
+                for part, line in meant:
                     if new := next(iter(splicing.at_line(part, line, code)), None):
                         texts = splicing.merged(texts, part.source, new)
             elif named := [part for part in parts if part.path == path]:
@@ -162,6 +163,29 @@ def _quotable(parts: Sequence[Excerpt], *, with_prose: bool) -> dict[str, list[t
     return found
 
 
+def _meant(places: Sequence[tuple[Excerpt, int]], said: str) -> Sequence[tuple[Excerpt, int]]:
+    """Of the places of one line: all, if it is a long one, as a call is. Else the one in what was named."""
+    part, line = places[0]
+    if len(part.source.lines[line - 1].strip()) > _TELLING and len(places) <= _MOST_PLACES:
+        return places
+    terms = set(spelt(words(said)).split())
+    fits = [len(terms.intersection(spelt(words(_headings(*place))).split())) for place in places]
+    best = [place for place, fit in zip(places, fits, strict=True) if fit == max(fits)]
+    # The parts come in the order of their relevance, but the lines of one do not.
+    return best[:1] if all(each is not best[0][0] for each, _ in best[1:]) else []
+
+
+def _headings(part: Excerpt, line: int) -> str:
+    """The file's name, and the lines that this one is nested in, or the section that it stands in."""
+    found, depth = [part.path], len(indent_of(part.source.lines[line - 1]))
+    for text in reversed(part.source.lines[: line - 1]):
+        if text[:depth].strip() or text.startswith("["):
+            found.append(text)
+            if not (depth := len(indent_of(text))):
+                break
+    return "\n".join(found)
+
+
 def _replacement(parts: Sequence[Excerpt], quotable: Collection[str], *, with_prose: bool) -> str:
     languages = dict.fromkeys(language_name(part.path) for part in parts)
     fence, lines = f"```(?:{'|'.join(languages)})\n", "|".join(map(re.escape, quotable))
@@ -170,7 +194,8 @@ def _replacement(parts: Sequence[Excerpt], quotable: Collection[str], *, with_pr
 
 
 def _code_line(languages: Collection[str]) -> str:
-    return _CODE_LINE % ("|#" if {"c", "cpp", "rust"}.intersection(languages) else "")
+    starts = dict.fromkeys(_PYTHON_START if name == "python" else _OTHER_START for name in languages)
+    return rf"(?:[ \t]*(?:{'|'.join(starts)})[^\n]*)?\n"
 
 
 def _edits_in(reply: Reply) -> list[tuple[str, str, str]]:
@@ -229,7 +254,7 @@ def _whole(job: Job, part: Excerpt, question: Question, opening: str) -> Draft:
             block = block.rpartition("\n")[0] if is_cut else block
             if not is_cut:
                 yield _patch(part, splicing.replacing(part, block), reply)
-            yield _patch(part, splicing.spliced(part, block, is_cut=is_cut), reply)
+            yield _patch(part, splicing.spliced(part, block, extent="cut" if is_cut else "unknown"), reply)
 
     tokens = _REASON_TOKENS + _LINES_TOKENS + job.agent.config.model.count(head + code) * 5 // 4
     return Draft(question, regex, tokens, lambda reply: list(patches(reply)))

@@ -6,19 +6,18 @@ from apodex_cli.code.retrieval import best_within, ranked
 from apodex_cli.code.roles import is_check_file, is_test_file, weight
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.strategies.guided.job import Job
-from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.listing import code_index
 
 _LONGEST_PROSE = 14
 _FEW_FILES = 20
 
 
 async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[Excerpt]:
-    workspace = job.agent.workspace
-    await workspace.code.refresh(await project_files(workspace))
-    found = ranked(workspace.code, job.request, job.hints)
+    index = await code_index(job.agent.workspace)
+    found = ranked(index, job.request, job.hints)
     found = [each for each in found if not editable or may_edit(job, each[1].path)]
-    own = [name for name in workspace.code.names if is_code(name) and weight(name) == 1][:_FEW_FILES]
-    sources = [each for each in map(workspace.code.source, own) if each and each.lines]
+    own = [name for name in index.names if is_code(name) and weight(name) == 1][:_FEW_FILES]
+    sources = [each for each in map(index.source, own) if each and each.lines]
     if len(own) < _FEW_FILES and 0 < sum(len(each.text) for each in sources) <= char_budget:
         # So little code is better read whole.
         rest = [each for each in found[:1] if each[1].path not in own and each[0] > 1]
@@ -30,7 +29,7 @@ async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[E
         ]
         best = [part for _, part in found if part in parts]
         return list(dict.fromkeys([*best, *parts, *(part for _, part in rest)]))
-    return best_within(workspace.code, found, char_budget)
+    return best_within(index, found, char_budget)
 
 
 def may_edit(job: Job, path: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
+from apodex_cli.agent import rewind
 from apodex_cli.agent.briefing.briefing import brief, unheard
 from apodex_cli.agent.loop import Agent, stuck
 from apodex_cli.agent.prompting import prompt
@@ -11,7 +12,7 @@ from apodex_cli.agent.task import TaskSpec
 from apodex_cli.session import history
 from apodex_cli.session.events import Replied
 from apodex_cli.session.failures import as_stop
-from apodex_cli.session.status import Status, Stop
+from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.strategies.guided.answering import answer_from_text, answer_question
 from apodex_cli.strategies.guided.attempts import Attempts, most_attempts
 from apodex_cli.strategies.guided.changing import change
@@ -51,6 +52,7 @@ _TRIES_AT_AN_EDIT = 4
 async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     request = task.gist if task.request else unheard(task.text, agent.workspace)
     job, kind, rounds = Job(agent, task, checks, request, last_exchange(agent)), None, 0
+    start = rewind.mark(agent)
     pushes = not task.follow_up and task.role != "correction"
     diagnosis = await diagnose(agent.workspace, checks, request)
     has_read_all = await brief(
@@ -81,6 +83,9 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
         while True:
             answer = await _answer(attempts, terse=task.role == "worker", acted=acted)
             if await is_accepted(answer, checks):
+                is_owed = kind in _EDITS and task.role == "alone" and not checks.commands
+                if is_owed and not any(step.changed for step in rewind.steps_since(agent, start)):
+                    raise Unverified("The model took this for a change, and made none.", answer)
                 return answer
             if task.follow_up and not attempts.ended:
                 await confirm_pushing(agent, task, checks)

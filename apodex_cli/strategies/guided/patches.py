@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from apodex_cli.code.excerpts import Excerpt, excerpts
+from apodex_cli.code.index import CodeIndex
 from apodex_cli.code.source import Source
 from apodex_cli.code.splicing import hunks
 from apodex_cli.documents.lines import bare_lines
+from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.session.versions import Revision
 from apodex_cli.strategies.guided.job import Job
@@ -32,14 +34,16 @@ class Patch:
         changed = {source: text for source, text in texts.items() if bare_lines(text) != source.lines}
         return cls(changed, reason) if changed else None
 
-    @property
-    def swaps(self) -> dict[str, bytes]:
-        return {full_path(source.path): text.encode(errors="replace") for source, text in self.texts.items()}
+    def swaps(self, index: CodeIndex) -> dict[str, bytes]:
+        """For a throwaway copy."""
+        return {full_path(file.path): index.as_saved(file.path, text) for file, text in self.texts.items()}
 
     @property
     def revisions(self) -> list[Revision]:
-        old = (source.text.encode(errors="replace") for source in self.texts)
-        return [Revision(path, was, new) for was, (path, new) in zip(old, self.swaps.items(), strict=True)]
+        return [
+            Revision(full_path(file.path), file.text.encode(errors="replace"), text.encode(errors="replace"))
+            for file, text in self.texts.items()
+        ]
 
     @property
     def diff(self) -> str:
@@ -126,6 +130,9 @@ async def apply(job: Job, patch: Patch) -> bool:
     for source, text in patch.texts.items():
         # The user may have saved the file meanwhile.
         if bare_lines((await open_text(workspace, source.path)).text) != source.lines:
+            job.agent.log.append(
+                Notice(text=f"{source.path} has changed meanwhile, so the patch is dropped.")
+            )
             return False
         calls += [
             (STR_REPLACE.name, {"path": source.path, **edit})

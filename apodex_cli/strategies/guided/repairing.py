@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import Fault, locate
+from apodex_cli.code.retrieval import ranked
+from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
 from apodex_cli.strategies.guided import drafts
@@ -27,7 +29,7 @@ _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN = 2
 _FOUND_TESTS_SECONDS = 30
 _FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 3, 3, 4
-_MOST_TRIMS = 8
+_MOST_TRIMS, _MEANT = 8, 2
 _COOLEST, _HOTTEST = 0.1, 0.4
 _WAYS: Sequence[Way] = (drafts.corrected_lines, drafts.corrected_function)
 _WAYS_IF_DOCUMENTED: Sequence[Way] = (*_WAYS, drafts.fresh_function)
@@ -153,11 +155,12 @@ class Repair:
         """Where the whole run is slow, the failing tests run first."""
         was = self._diagnosis
         seconds, failing = _LEAST_SECONDS + _SLOWER * was.seconds, {each.test for each in was.run.failures}
+        swaps = patch.swaps(self._workspace.code)
         if was.seconds > _WORTH_A_FIRST_RUN and was.run.passed:
-            first = await run_tests(self._workspace, was.commands, patch.swaps, seconds, only=failing)
+            first = await run_tests(self._workspace, was.commands, swaps, seconds, only=failing)
             if failing.isdisjoint(first.passed) or first.passed - failing:
                 return first
-        return await run_tests(self._workspace, was.commands, patch.swaps, seconds)
+        return await run_tests(self._workspace, was.commands, swaps, seconds)
 
     def _is_better(self, run: TestRun) -> bool:
         before = self._diagnosis.run
@@ -209,8 +212,8 @@ class Repair:
         """Not fitted to the tests, and nothing else that was right has changed."""
         if await trick_in(self._workspace, self._diagnosis.commands, patch.revisions):
             return False
-        names = [name.rpartition(".")[2] for name in patch.names]
-        if not self._builds and (broken := await self._regressions.broken_by(patch.swaps, names)):
+        swaps = patch.swaps(self._workspace.code)
+        if not self._builds and (broken := await self._regressions.broken_by(swaps, patch.names)):
             self._note_miss(patch, broken, broke=True)
             return False
         return True
@@ -226,7 +229,12 @@ async def failing_tests(job: Job) -> Diagnosis | None:
     # Tests that cannot even be run here, for want of a package, say nothing of the fault.
     if not run.exit_code or run.timed_out or not (any(each.frames for each in run.failures) or _passing(run)):
         return None
-    return await examine(workspace, [command], time.monotonic() - started, run, job.request)
+    diagnosis = await examine(workspace, [command], time.monotonic() - started, run, job.request)
+    # Nor do they if the request is about other code.
+    meant = [part for _, part in ranked(workspace.code, f"{job.request} {job.hints}", strictly=True)[:_MEANT]]
+    suspects = [part for _, part in locate(workspace.code, diagnosis.run).suspects]
+    is_meant = any(is_test_file(part.path) or any(map(part.overlaps, suspects)) for part in meant)
+    return diagnosis if is_meant or not meant else None
 
 
 def _passing(run: TestRun) -> int:

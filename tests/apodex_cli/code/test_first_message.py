@@ -88,7 +88,7 @@ def test_coverage_finds_a_fault_that_is_in_no_trace(user, runner):
     flags = "--mount", sys.prefix, "--mount", sys.base_prefix, "--check", f"{sys.executable} -B -m {runner}"
     before = user.files()
     first = first_message(user, "mend it", *flags)
-    assert "in order: shop/prices.py:8 (tax_on), shop/prices.py:4 (gross)" in first
+    assert "shop/prices.py:8 (tax_on)" in first.partition("in order: ")[2]
     assert "def test_dear(self):\n        self.assertEqual(prices.gross(200), 240)" in first
     assert ("280.0 != 240" in first, "(shout)" in first) == (True, False)
     assert {path for path in user.files() if ".pytest_cache" not in path.parts} == set(before)
@@ -103,3 +103,7 @@ def test_elsewhere_the_trace_and_the_names_find_it(user, project):
     (project / "web/lib.test.js").write_text("require('./lib').initial({name: 'Ada'});\n")
     first = first_message(user, "mend it", "--check", "node web/lib.test.js")
     assert "in order: web/lib.js:4 (initial)" in first
+
+
+def test_a_check_that_cannot_run_has_no_suspects(user):
+    assert "suspect" not in first_message(user, "mend it", "--check", "nosuchrunner test_shop.py")

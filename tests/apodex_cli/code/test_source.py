@@ -136,3 +136,17 @@ def test_a_new_function_goes_beside_the_old():
     part = area_in("a.py", LONG)
     (text,) = splicing.with_block({}, [part], "def double(x):\n    return 2 * x").values()
     assert text == LONG.replace("def other", "def double(x):\n    return 2 * x\n\n\ndef other")
+
+
+def test_a_whole_function_may_lose_its_end_and_bring_a_constant():
+    code = "LIMIT = 5\n\ndef area(w, h):\n    check(w)\n    check(h, LIMIT)\n\nexample = area(1, 2)"
+    (text,) = splicing.with_block({}, [area_in("a.py", LONG)], code, "whole").values()
+    assert text.startswith("LIMIT = 5\n\n\ndef area") and text.endswith("def other():\n    return 1\n")
+    assert ("check(h, LIMIT)" in text, "total" in text, "example" in text) == (True, False, False)
+
+
+def test_tabs_and_trailing_blanks_that_matter_stay():
+    make = Source("Makefile", "FILES = a \\\n  b \\\n  c\nall:\n\tcc a\n")
+    assert splicing.at_line(Excerpt(make, 1, 5), 5, "cc -O2 a")[0] == make.text.replace("cc", "cc -O2")
+    text = 'def area(w, h):\n    note = """a  \n\tb"""\n    return w + h\n'
+    assert splicing.spliced(area_in("a.py", text), text.replace("+", "*")) == text.replace("+", "*")

@@ -78,7 +78,7 @@ def test_the_user_can_choose_at_the_prompt(small, server, project):
     server.kind = f"{Kind.QUESTION} about add"
     server.will(code("def add(a, b):\n    return a + b"), say("It adds."))
     seat = Seat(small, "-y")
-    seat.enter("/edit add, plus?", "Changed `add` in calc.py.")
+    seat.enter("/edit add, plus?", "Changed add in calc.py.")
     server.kind = f"{Kind.EDIT} add"
     seat.sees("Done.")
     seat.enter("/ask make it clear", "It adds.")

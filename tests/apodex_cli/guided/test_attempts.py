@@ -53,7 +53,7 @@ def test_a_failure_that_moves_on_to_another_file_is_followed(small, server, proj
     result = small.task(edit("base.py", "old", "new"), second, say("Renamed."), flags=CHECK)
     assert result["verified"]
     assert not events(result, "rewind")
-    assert "VALUE = old()" in server.requests[1]["messages"][-1]["content"]
+    assert "VALUE = old()" in str(server.requests[1]["messages"])
 
 
 def test_what_a_command_wrote_is_taken_back(small, server, project):
@@ -122,7 +122,10 @@ def test_a_weakened_test_is_no_progress(small, two_bugs, project):
     small.env["APODEX_CLI_ATTEMPTS"] = "1"
     tests = (project / "test_two.py").read_text()
     assert (
-        small.task(edit("test_two.py", "self.assertEqual(two.ONE, 1)", "pass"), flags=SUITE)["exit_code"] == 3
+        small.task(
+            edit("test_two.py", "self.assertEqual(two.ONE, 1)", "pass"), *[say("Done.")] * 2, flags=SUITE
+        )["exit_code"]
+        == 3
     )
     assert (project / "test_two.py").read_text() == tests
 

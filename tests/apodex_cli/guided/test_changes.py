@@ -115,3 +115,19 @@ def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small
     assert "invalid literal" in server.requests[1]["messages"][-1]["content"]
     assert (project / "total.txt").read_text() == "100"
     assert not {"stray", "x"} & {path.name for path in project.iterdir()}
+
+
+@pytest.mark.parametrize(("text", "port"), [("set the prod port to 443", 443), ("set the port to 443", 80)])
+def test_a_line_that_stands_twice_is_changed_only_where_it_was_named(small, server, words, text, port):
+    words.unlink()
+    (file := words.with_name("app.yml")).write_text("dev:\n  port: 80\nprod:\n  port: 80\n")
+    server.kind = f"{Kind.EDIT} a port"
+    result = small.task(*[swap("port: 80", "port: 443")] * 2, say("Done."), text=text)
+    assert file.read_text() == f"dev:\n  port: 80\nprod:\n  port: {port}\n"
+    assert result["exit_code"] == (0 if port == 443 else 3)
+
+
+def test_a_failing_test_of_other_code_does_not_take_over_a_fix(small, server, words, two_bugs):
+    server.kind = f"{Kind.FIX} a blank"
+    assert small.task(STRIPPING, text="fix the stray blank in greet()")["exit_code"] == 0
+    assert ("strip()" in words.read_text(), "ONE = 10" in two_bugs.read_text()) == (True, True)

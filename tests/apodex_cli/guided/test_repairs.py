@@ -73,8 +73,8 @@ def test_a_documented_function_is_also_written_unseen(small, server, project):
     fresh = code("def add(a, b):\n  return int(math.fsum([a, b]))")
     assert small.task(say("No."), say("No."), fresh, flags=CHECK)["verified"]
     assert "The sum." in str(server.messages) and "a - b" not in str(server.messages)
-    body = "    import math\n    return int(math.fsum([a, b]))\n"
-    assert (project / "calc.py").read_text() == f"{head}{body}\n\nKEPT = 1\n"
+    body = "    return int(math.fsum([a, b]))\n"
+    assert (project / "calc.py").read_text() == f"import math\n{head}{body}\n\nKEPT = 1\n"
 
 
 def test_with_no_check_the_projects_failing_tests_judge(small, two_bugs, project):
@@ -92,3 +92,21 @@ def test_when_the_search_fails_the_model_gets_its_tools(small):
 def test_a_candidate_that_never_ends_costs_one_try(small):
     endless = swap("return a - b", "while True:\n    pass")
     assert small.task(endless, code(FIXED), flags=CHECK)["verified"]
+
+
+def test_a_candidate_is_tried_with_the_files_own_encoding_and_secrets_and_shows_none(small, server, project):
+    token = "ghp_aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYz1C4"
+    text = f'# coding: latin-1\nKEY = "é{" " * 70}{token}"\n\n\ndef add(a, b, key=KEY):\n    return a - b\n'
+    (project / "calc.py").write_text(text, "latin-1")
+    (project / "test_calc.py").write_text(
+        "from calc import *\nassert len(KEY) == 111\nassert add(2, 3) == 5\n"
+    )
+    assert small.task(returning("a + b"), flags=CHECK)["verified"]
+    assert (project / "calc.py").read_text("latin-1") == text.replace("a - b", "a + b")
+    assert token[-20:] not in str(server.requests)
+
+
+def test_a_candidate_leaves_nothing_in_the_jails_own_folders(small):
+    littering = returning("open('/tmp/left', 'w') and open(__import__('os').path.expanduser('~/left'), 'w')")
+    assert small.task(littering, code(FIXED), flags=CHECK)["verified"]
+    assert not list(small.root.glob("state/*/workspaces/*/scratch/*/*/left"))
