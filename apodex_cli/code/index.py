@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from apodex_cli.code.source import LARGEST_PARSED, Source
-from apodex_cli.code.words import TOKENIZER, spelt, whole, words
+from apodex_cli.code.words import TOKENIZER, spelt, vocabulary, whole, words
 from apodex_cli.documents import kinds
 from apodex_cli.documents.query import match_expressions
 from apodex_cli.documents.text import Decoded, decode
@@ -42,6 +42,10 @@ class CodeIndex:
     @property
     def names(self) -> list[str]:
         return list(self._stamps)
+
+    @property
+    def exists(self) -> bool:
+        return self._file.exists()
 
     async def refresh(self, names: Sequence[str]) -> None:
         """Each batch is saved, so an interrupted first run is not lost."""
@@ -101,7 +105,7 @@ class CodeIndex:
             database.execute("DELETE FROM words WHERE rowid = ?", (row,))
         if stamp := self._stamps.get(name):
             row = database.execute("INSERT INTO files VALUES (NULL, ?, ?)", (name, stamp)).lastrowid
-            title, body = spelt(words(name)), spelt(set(words(self._read(name).text)))
+            title, body = spelt(words(name)), spelt(vocabulary(self._read(name).text))
             database.execute("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", (row, title, body))
 
     def _read(self, name: str) -> Decoded:

@@ -12,7 +12,7 @@ from apodex_cli.code.index import CodeIndex
 from apodex_cli.code.languages import is_code, language_name
 from apodex_cli.code.roles import is_named, weight
 from apodex_cli.code.source import Source
-from apodex_cli.code.words import TOKENIZER, code_names, spelt, words
+from apodex_cli.code.words import TOKENIZER, code_names, spelt, vocabulary, words
 from apodex_cli.documents.query import match_expressions
 
 _LONGEST_REQUEST = 4000
@@ -89,7 +89,7 @@ def _shares_much(part: Excerpt, terms: Set[str]) -> bool:
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in spelt(set(words(text))).lower().split() if len(word) > 3}
+    return {word[:_STEM] for word in spelt(vocabulary(text)).lower().split() if len(word) > 3}
 
 
 def _values_used(index: CodeIndex, part: Excerpt) -> Iterator[Excerpt]:

@@ -8,6 +8,7 @@ from apodex_cli.documents.query import folded
 
 TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'"
 _WORD = re.compile(r"\w{1,80}")
+_BLANKED = bytes(byte if byte > 127 or _WORD.match(chr(byte)) else ord(" ") for byte in range(256))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Not like a word of any human language: snake_case, camelCase, a call, a member, or in backticks.
 _NAME = re.compile(r"(?<!\w)(?:(\w*(?:_|[a-z][A-Z])\w*)|(\w+)\()|(?:(?<=\w\.)|`)(\w+)")
@@ -15,6 +16,12 @@ _NAME = re.compile(r"(?<!\w)(?:(\w*(?:_|[a-z][A-Z])\w*)|(\w+)\()|(?:(?<=\w\.)|`)
 
 def words(text: str) -> list[str]:
     return _WORD.findall(text)
+
+
+def vocabulary(text: str) -> set[str]:
+    """Each of its words once. Splitting first leaves the slower pattern little to read."""
+    pieces = set(text.encode(errors="replace").translate(_BLANKED).split())
+    return set(words(b" ".join(pieces).decode()))
 
 
 def spelt(names: Iterable[str]) -> str:

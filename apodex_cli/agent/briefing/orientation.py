@@ -22,6 +22,7 @@ _INSTRUCTIONS = "AGENTS.md"
 _MOST_INSTRUCTIONS = 8000
 _MOST_DOCUMENTS = 4000
 _MAP_CHARS = range(1000, 6000)
+_SLOW_TO_INDEX = 5000
 _MAPPED_MATCHES = 20
 
 
@@ -58,6 +59,8 @@ async def survey(workspace: Workspace, window: int, request: str = "") -> Survey
         kinds.suffix(name) in kinds.WORKBOOKS | kinds.DELIMITED for name in names
     )
     analyst = has_data and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
+    if len(names) > _SLOW_TO_INDEX and not workspace.code.exists:
+        workspace.ledger.log.append(Notice(text=f"Indexing {len(names):,} files. This is done once."))
     await workspace.code.refresh(names)
     relevant = [part for _, part in ranked(workspace.code, request, strictly=True)[:_MAPPED_MATCHES]]
     symbols = project_map.symbols(

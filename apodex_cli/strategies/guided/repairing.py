@@ -232,7 +232,8 @@ async def failing_tests(job: Job) -> Diagnosis | None:
     diagnosis = await examine(workspace, [command], time.monotonic() - started, run, job.request)
     # Nor do they if the request is about other code.
     meant = [part for _, part in ranked(workspace.code, f"{job.request} {job.hints}", strictly=True)[:_MEANT]]
-    suspects = [part for _, part in locate(workspace.code, diagnosis.run).suspects]
+    found = locate(workspace.code, diagnosis.run).suspects
+    suspects = [part for score, part in found if score >= found[0][0] / 3]
     is_meant = any(is_test_file(part.path) or any(map(part.overlaps, suspects)) for part in meant)
     return diagnosis if is_meant or not meant else None
 
