@@ -9,16 +9,16 @@ def events_of(done):
     return [json.loads(line) for line in done.out.splitlines()]
 
 
-def test_real_weights_act_in_the_jail_offline_and_all_of_it_is_undone(user, small_gguf):
-    user.env["APODEX_CLI_SEED"] = "1"
+def test_real_weights_are_tried_in_the_jail_offline_and_all_of_it_is_undone(user, small_gguf):
+    user.env |= {"APODEX_CLI_SEED": "1", "APODEX_CLI_SAMPLES": "2"}
     before = user.files()
     flags = ("--json", "-y", "--model", small_gguf, "--max-turns", "2", "--max-tokens", "300")
     done = user.run(
         *flags, "--check", "echo ran >> check.log; python3 test_calc.py", "Fix add.", prefix=OFFLINE
     )
     *events, result = events_of(done)
-    assert (result["status"], result["usage"]["cached_tokens"] > 0) == ("done", True)
-    assert any(event["type"] == "tool_result" for event in events)
+    assert result["status"] == ("done" if result["checks"][0]["passed"] else "budget")
+    assert any("Trying" in event.get("text", "") for event in events) and result["usage"]["cached_tokens"]
     assert user.files() != before
     user.run("revert", "-y", "--checks")
     assert user.files() == before

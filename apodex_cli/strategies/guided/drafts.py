@@ -120,7 +120,7 @@ def changed_lines(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss:
             elif named := [part for part in parts if part.path == path]:
                 texts = splicing.with_block(texts, named, code)
         texts = {file: _with_imports(file, text, reply.text) for file, text in texts.items()}
-        return [Patch.of(texts, _reason(reply))]
+        return [Patch.of(texts)]
 
     regex = rf"{_REASON}(?:{edit})(?:\n\n(?:{edit})){{0,{_MOST_EDITS - 1}}}"
     return Draft(Question(text, prompt("editing")), regex, _CHANGE_TOKENS, patches)
@@ -291,11 +291,7 @@ def _body(part: Excerpt) -> list[int]:
 
 
 def _patch(part: Excerpt, text: str | None, reply: Reply) -> Patch | None:
-    return (
-        Patch.of({part.source: _with_imports(part.source, text, reply.text)}, _reason(reply))
-        if text
-        else None
-    )
+    return Patch.of({part.source: _with_imports(part.source, text, reply.text)}) if text else None
 
 
 def _with_imports(source: Source, text: str, reply: str) -> str:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.index import CodeIndex
 from apodex_cli.code.source import Source
 from apodex_cli.code.splicing import hunks
-from apodex_cli.documents.lines import bare_lines
+from apodex_cli.documents.lines import bare_lines, indent_of
 from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.session.versions import Revision
@@ -26,13 +27,11 @@ _MOST_CALLS = 6
 class Patch:
     texts: Mapping[Source, str]
     """For each file as it is, what it is to hold."""
-    reason: str = ""
-    """The model's."""
 
     @classmethod
-    def of(cls, texts: Mapping[Source, str], reason: str = "") -> "Patch | None":
+    def of(cls, texts: Mapping[Source, str]) -> "Patch | None":
         changed = {source: text for source, text in texts.items() if bare_lines(text) != source.lines}
-        return cls(changed, reason) if changed else None
+        return cls(changed) if changed else None
 
     def swaps(self, index: CodeIndex) -> dict[str, bytes]:
         """For a throwaway copy."""
@@ -112,16 +111,24 @@ class Patch:
         """Both, where the later one was written for the files as this one leaves them."""
         originals = {source.path: source for source in self.texts}
         texts = {originals.get(source.path, source): text for source, text in later.texts.items()}
-        return Patch.of({**self.texts, **texts}, self.reason)
+        return Patch.of({**self.texts, **texts})
 
-    def without_each_hunk(self) -> Iterator["Patch"]:
-        for source, start, end, _ in self.hunks:
-            lines = list(source.lines)
-            for first, last, new in reversed(hunks(source.lines, bare_lines(self.texts[source]))):
-                if (first, last) != (start, end):
-                    lines[first:last] = new
-            if smaller := Patch.of({**self.texts, source: "\n".join([*lines, ""])}, self.reason):
-                yield smaller
+    def smaller(self) -> Iterator["Patch"]:
+        """Without one of its hunks, or without one of the statements that a hunk brings."""
+        for source, start, end, new in self.hunks:
+            for less in (source.lines[start:end], *_without_each_statement(new)):
+                lines = list(source.lines)
+                for first, last, kept in reversed(hunks(source.lines, bare_lines(self.texts[source]))):
+                    lines[first:last] = less if (first, last) == (start, end) else kept
+                if patch := Patch.of({**self.texts, source: "\n".join([*lines, ""])}):
+                    yield patch
+
+
+def _without_each_statement(lines: Sequence[str]) -> list[list[str]]:
+    depth = len(indent_of(lines[0])) if lines else 0
+    starts = [at for at, line in enumerate(lines) if line[depth : depth + 1].isidentifier()]
+    spans = pairwise([*starts, len(lines)]) if starts[1:] else ()
+    return [[*lines[:start], *lines[end:]] for start, end in spans]
 
 
 async def apply(job: Job, patch: Patch) -> bool:

@@ -71,7 +71,7 @@ class Repair:
 
     @property
     def answer(self) -> str:
-        return "\n".join(f"{summary(patch)} {patch.reason}".strip() for patch in self.made)
+        return "\n".join(map(summary, self.made))
 
     def _start_from(self, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
@@ -190,10 +190,10 @@ class Repair:
         )
 
     async def _trimmed(self, patch: Patch, run: TestRun) -> Patch:
-        """Without the hunks that the tests do not need. A change that was asked for may go beyond them."""
+        """Without what the tests do not need. A change that was asked for may go beyond them."""
         trims = 0
         while not self._builds:
-            for smaller in patch.without_each_hunk():
+            for smaller in patch.smaller():
                 if (trims := trims + 1) > _MOST_TRIMS:
                     return patch
                 again = await self._try(smaller)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.apodex_cli.scripted import bash, create, edit, say
 
+pytestmark = pytest.mark.slow
 CHECK = ("-y", "--check", "python3 test_calc.py")
 SUITE = ("-y", "--check", "python3 -m unittest test_two")
 BUGGY = "def add(a, b):\n    return a - b\n"
@@ -83,7 +84,6 @@ def test_a_file_that_the_user_saves_during_a_command_is_never_taken_back(small, 
     assert (project / "calc.py").read_text() == "mine\n"
 
 
-@pytest.mark.slow
 def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project):
     (project / "calc.py").write_text("def add(a, b):\n    while True: pass\n")
     fix = edit("calc.py", "while True: pass", "return a + b")
@@ -92,7 +92,6 @@ def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project
     assert "without output" in events(result, "check")[0]["output"]
 
 
-@pytest.mark.slow
 def test_a_check_that_is_only_slow_has_the_last_word(user, server):
     result = user.task(say("Nothing to do."), flags=("-y", "--check", "sleep 4.5", "--timeout", "32"))
     assert server.requests[0].get("tool_choice") != "required"

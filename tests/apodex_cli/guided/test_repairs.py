@@ -110,3 +110,9 @@ def test_a_candidate_leaves_nothing_in_the_jails_own_folders(small):
     littering = returning("open('/tmp/left', 'w') and open(__import__('os').path.expanduser('~/left'), 'w')")
     assert small.task(littering, code(FIXED), flags=CHECK)["verified"]
     assert not list(small.root.glob("state/*/workspaces/*/scratch/*/*/left"))
+
+
+def test_a_statement_that_the_tests_do_not_need_is_left_out(small, project):
+    guarded = swap("return a - b", "if a < 0:\n    raise ValueError\nreturn a + b")
+    assert small.task(guarded, flags=CHECK)["verified"]
+    assert (project / "calc.py").read_text() == FIXED
