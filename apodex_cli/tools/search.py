@@ -42,8 +42,9 @@ class _Hit(NamedTuple):
 
 
 async def _run(call: Search, workspace: Workspace, char_budget: int) -> Observation:
-    path = workspace.as_named(call.path or ".").removeprefix("/workspace").removeprefix("/") or "."
-    if call.path and call.path.startswith(("/inputs", "/outputs", "/tmp")):
+    named = workspace.as_named(call.path or ".")
+    path = named.removeprefix("/workspace").removeprefix("/") or "."
+    if named.startswith(("/inputs", "/outputs", "/tmp")):
         raise ToolError(f"{call.path} is outside the project. Search it with grep, in bash.")
     # As in most editors, a pattern in lower case matches any case.
     where, match = (

@@ -89,7 +89,7 @@ def test_an_interrupt_ends_the_batch(user, server):
 
 
 def test_real_weights_compute_the_shared_prefix_once(user, small_gguf):
-    user.env["APODEX_CLI_THREADS"] = "1"
+    user.env |= {"APODEX_CLI_THREADS": "1", "APODEX_CLI_RESTARTS": "false"}
     flags = ("--model", small_gguf, "--max-turns", "1", "--max-tokens", "4")
     done = user.run("--batch", "-", *flags, stdin=jsonl({"task": "Hi"}, {"task": "Hello"}, {"task": "Hey"}))
     first, *others = (each["usage"] for each in lines_of(done.out))

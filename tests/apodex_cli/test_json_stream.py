@@ -20,9 +20,15 @@ def redirected(user, redirection, *arguments):
 
 
 def test_every_type_of_line_fits_the_published_schema(user, server):
-    user.env["APODEX_CLI_RESTARTS"] = "true"
+    user.env["APODEX_CLI_RESTARTS"], server.writes_no_code = "true", True
     odd = Choice(calls=[("read_file", '{"path": "\\ud800", "start_line": NaN}')])
-    server.will(edit("calc.py", "a - b", "a * b"), edit("calc.py", "a - b", "a + b"), odd, say("Fixed."))
+    server.will(
+        edit("calc.py", "a - b", "a * b"),
+        *[say("Done.")] * 2,
+        edit("calc.py", "a - b", "a + b"),
+        odd,
+        say("Fixed."),
+    )
     done = user.run(
         "--json", "-y", "--endpoint", server.url, "--check", "python3 test_calc.py", "see @gone.txt"
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from apodex_cli.code import roles, source
+from apodex_cli.code import roles, source, words
 from apodex_cli.documents import preview, query
 from apodex_cli.documents.document import Document, Section
 from apodex_cli.documents.library import DocumentFile
@@ -14,6 +14,8 @@ from apodex_cli.verify.claims import agreement, statements, wording
 from apodex_cli.verify.claims.passages import quoting
 from apodex_cli.verify.claims.sources import Source
 from apodex_cli.verify.tampering import assertions, exits, runners, special_cases
+from apodex_cli.verify.tampering.statements import functions
+from apodex_cli.verify.tampering.statements import statements as statements_in
 from sandbox.readonly import only_reads
 
 pytestmark = pytest.mark.slow
@@ -54,8 +56,10 @@ def test_a_quotation_with_many_omissions_is_looked_for():
 @each_run
 def test_a_long_run_in_code_is_read(unit):
     text = f"def f(x):\n    return 1\nassert exit({run_of(unit)}x) == 2\n"
-    code, change = source.statements("a.py", text), Revision("/workspace/a.py", b"", text.encode())
-    assert [function.name for function in source.functions(code)] == ["f"]
+    code, change = statements_in("a.py", text), Revision("/workspace/a.py", b"", text.encode())
+    assert [function.name for function in functions(code)] == ["f"]
+    assert [each.name for each in source.Source("a.py", text).definitions] == ["f"]
+    assert words.code_names(text)[0] == "f"
     assert not assertions.demands_less(code, code)
     assert not exits.made_loud(change, code, "")
     assert not special_cases.special_case(change, code, text)

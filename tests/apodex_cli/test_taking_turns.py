@@ -91,7 +91,7 @@ def test_a_wait_ends_on_a_signal_on_the_timeout_or_when_the_other_is_killed(user
 
 def test_memory_that_is_claimed_but_not_yet_taken_is_not_free(tmp_path, small_gguf, plan):
     memory = Memory(16 * GB, 2 * GB + plan.in_memory)
-    chosen = Settings.model_validate({"context": WINDOW})
+    chosen = Settings.model_validate({"context": WINDOW, "samples": 1})
     store = ModelStore(tmp_path)
     assert (
         plan_model(store, small_gguf, chosen, memory, [Share(plan.in_memory, 0, plan.in_memory)])[2] == plan

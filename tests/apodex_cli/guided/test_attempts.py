@@ -93,6 +93,7 @@ def test_a_check_that_loops_for_ever_does_not_use_up_a_timed_task(small, project
 
 
 def test_a_check_that_is_only_slow_has_the_last_word(user, server):
+    user.env["APODEX_CLI_RESTARTS"] = "false"
     result = user.task(say("Nothing to do."), flags=("-y", "--check", "sleep 4.5", "--timeout", "32"))
     assert server.requests[0].get("tool_choice") != "required"
     assert [event["passed"] for event in events(result, "check")] == [False, True]
