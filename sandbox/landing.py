@@ -260,7 +260,8 @@ def _is_same(staged: _Staged, old: os.stat_result, new: os.stat_result) -> bool:
 
 def _is_being_written(path: str) -> bool:
     """The kernel grants no read lease on such a file."""
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        return False
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             # A writer that comes just now breaks the lease with a signal, and the usual one would be fatal.
@@ -272,15 +273,15 @@ def _is_being_written(path: str) -> bool:
 
 
 def _xattrs(path: str) -> dict[str, bytes]:
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        return {}
     names = os.listxattr(path, follow_symlinks=False)
     return {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
 
 
 def _strip(upper: str) -> None:
     """Takes off the overlay's own attributes, and leaves it readable."""
-    assert sys.platform == "linux"
-    if not os.path.islink(upper):
+    if sys.platform == "linux" and not os.path.islink(upper):
         os.chmod(upper, os.lstat(upper).st_mode | stat.S_IRUSR | stat.S_IWUSR)
         for name in os.listxattr(upper):
             if name.startswith(_OVERLAY_XATTR):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from apodex_cli.code.roles import weight
 from apodex_cli.code.words import words
 from apodex_cli.documents.views import fitting
-from apodex_cli.tools.listing import code_index
+from apodex_cli.tools.listing import code_index, project_files
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
@@ -135,10 +135,11 @@ async def _elsewhere(workspace: Workspace, pattern: str, match: str, where: str)
     found = await workspace.records(f"timeout {_ELSEWHERE_SECONDS} bash -c {shlex.quote(script)} 2>/dev/null")
     if found == ["?"] and "*" not in where:
         raise ToolError(f"{where} does not exist.")
-    if names := [name for name in dict.fromkeys(found) if name not in (".", "?")]:
-        more = f" and {len(names) - _NAMED_ELSEWHERE} more" if names[_NAMED_ELSEWHERE:] else ""
-        listed = ", ".join(names[:_NAMED_ELSEWHERE])
-        return f"It is only in git-ignored, binary or UTF-16 files: {listed}{more}. Read them, or use grep."
+    if hits := set(found) - {".", "?"}:
+        # What the user has git ignore is not named.
+        names = [name for name in await project_files(workspace) if name in hits][:_NAMED_ELSEWHERE]
+        listed = f": {', '.join(names)}" if names else ""
+        return f"It is only in git-ignored, binary or UTF-16 files{listed}. Search those with grep, in bash."
     skipped = [] if "." in found else ["git-ignored and binary files"]
     skipped += [] if pattern.isascii() else ["files in legacy encodings"]
     skipped += ["what .apodexignore lists"] if await workspace.existing([".apodexignore"]) else []

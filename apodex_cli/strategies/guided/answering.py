@@ -22,7 +22,7 @@ from inference.conversation import Reply, Request, Schema
 from sandbox.errors import FileError
 
 _CODE_CHARS, _NAMED_FILE_CHARS = 4500, 6000
-_ANSWER_TOKENS, _TEXT_TOKENS, _NOTE_TOKENS = 400, 2000, 300
+_ANSWER_TOKENS, _NOTE_TOKENS = 400, 300
 _MOST_PARTS = 16
 _MOST_CITED = 4
 _COOLER = -0.4
@@ -58,19 +58,19 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     texts = {file.path: file for file in files}.values()
     is_attached = any(file.path.startswith("/inputs/") for file in texts) or (texts and not is_about_code)
     if is_attached:
-        return await _from_texts(job, list(texts))
+        return await _from_texts(job, list(texts), is_brief=is_about_code)
     if not (is_about_code or task.schema):
-        return await _reply(job, [], _TEXT_TOKENS, prompt("ungrounded"))
+        return await _reply(job, [], prompt("ungrounded"))
     parts = await about(job, _CODE_CHARS)
     material = [(file.name, file.text) for file in texts if len(file.text) <= _NAMED_FILE_CHARS]
     parts = [part for part in parts if part.path not in dict(material)]
     cited = [*dict(material), *_places(parts)]
     material += [(part.label, part.text) for part in parts]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
-    return await _reply(job, material, _ANSWER_TOKENS, ending, is_brief=True)
+    return await _reply(job, material, ending, is_brief=True)
 
 
-async def _from_texts(job: Job, files: Sequence[TextFile]) -> str | None:
+async def _from_texts(job: Job, files: Sequence[TextFile], *, is_brief: bool) -> str | None:
     """What is longer than the window goes in parts, and the answer is made from the notes on each."""
     model = job.agent.config.model
     room = model.window * 5 // 8 - model.count(job.request + job.earlier) - job.thinking_room
@@ -88,7 +88,7 @@ async def _from_texts(job: Job, files: Sequence[TextFile]) -> str | None:
             most = min(_NOTE_TOKENS, room // len(parts)) + job.thinking_room
             (notes,) = await job.agent.sample(Question(text, prompt("assistant")), Request(most))
             material.append((f"Notes on part {number} of {name}", notes.text))
-    return await _reply(job, material, _TEXT_TOKENS)
+    return await _reply(job, material, is_brief=is_brief)
 
 
 def _parts(text: str, tokens: int, room: int) -> list[str]:
@@ -102,7 +102,7 @@ def _parts(text: str, tokens: int, room: int) -> list[str]:
 
 
 async def _reply(
-    job: Job, material: Sequence[tuple[str, str]], tokens: int, ending: str = "", *, is_brief: bool = False
+    job: Job, material: Sequence[tuple[str, str]], ending: str = "", *, is_brief: bool = False
 ) -> str | None:
     agent, schema = job.agent, job.task.schema
     request = job.request.removesuffix("\n\n@/inputs/stdin")
@@ -111,9 +111,15 @@ async def _reply(
     async def attempt(fault: str | None) -> Reply:
         wanted = schema and prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
         text = prompt(
-            "answer", material=shown, earlier=job.earlier, request=request, brief=is_brief, schema=wanted
+            "answer",
+            material=shown,
+            earlier=job.earlier,
+            request=request,
+            brief=is_brief,
+            cites=bool(ending),
+            schema=wanted,
         )
-        most = agent.budget.reply_tokens if schema or not is_brief else tokens + job.thinking_room
+        most = agent.budget.reply_tokens if schema or not is_brief else _ANSWER_TOKENS + job.thinking_room
         form = Schema(schema) if schema else None
         question = Question(text, prompt("assistant"), is_shown=True)
         return (await agent.sample(question, Request(most, form, extra_temperature=_COOLER)))[0]

@@ -44,8 +44,9 @@ def test_a_hit_on_a_long_line_shows_the_match_and_hides_no_other(search):
         {"made.txt": b"\0\1needle\n"},
     ],
 )
-def test_a_match_in_what_is_skipped_is_named(search, files):
-    assert "files: made.txt" in search(files, "needle")
+def test_a_match_in_what_is_skipped_is_told_of(search, files):
+    found = search(files, "needle")
+    assert (found.startswith("It is only in"), "made.txt" in found) == (True, ".gitignore" not in files)
 
 
 def test_a_tracked_file_is_searched_though_a_rule_ignores_it(search, project):

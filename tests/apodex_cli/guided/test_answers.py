@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from apodex_cli.agent.prompting import prompt
 from apodex_cli.strategies.guided.routing import Kind
 from tests.apodex_cli.scripted import bash, code, create, say
 from tests.apodex_cli.seat import Seat
@@ -88,3 +89,10 @@ def test_the_user_can_choose_at_the_prompt(small, server, project):
 
 def test_a_failed_command_and_no_answer_is_not_done(small):
     assert small.task(bash("exit 3"), say(""), say(""), say(""))["exit_code"] in (3, 4)
+
+
+def test_an_answer_about_piped_text_cannot_run_on(small, server):
+    small.env["APODEX_CLI_THINKING"], server.kind = "false", f"{Kind.QUESTION} why"
+    server.will(say("Because, because", finish="length"))
+    done = small.run("-p", "--endpoint", server.url, "--input", "-", "¿por qué?", stdin=b"disk full\n")
+    assert (server.requests[0]["max_tokens"], done.out.endswith(f"{prompt('cut_short')}\n")) == (400, True)
