@@ -17,7 +17,7 @@ from pathlib import Path
 
 from apodex_cli.app.jailing import open_workspace
 from apodex_cli.app.launch import Invocation, open_session
-from apodex_cli.code.splicing import hunks
+from apodex_cli.code.aligning import hunks
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.diagnosis import diagnose
 from apodex_cli.verify.tampering.policy import Ruling, always

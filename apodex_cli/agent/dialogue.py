@@ -36,6 +36,7 @@ from inference.prefixes import common_length
 from sandbox.tasks import task_group
 
 _LEAST_RESULT_CHARS = 300
+_LEEWAY = 30
 
 
 class _Enough(Exception):
@@ -142,7 +143,11 @@ class Dialogue:
         first = self._model.start(question.system, (), thinking=thinking, transient=True)
         first.append(UserTurn(question.text))
         self._sampling = [first, *(first.fork() for _ in requests[1:])]
-        written = itertools.count(1)
+        written, finished = itertools.count(1), list[int]()
+
+        def straggles(length: int) -> bool:
+            """The others wait for it, and a reply far longer than theirs has seldom stayed on the point."""
+            return 2 * len(finished) >= len(requests) > 2 and length > 2 * max(finished) + _LEEWAY
 
         async def write(conversation: Conversation, request: Request) -> None:
             repetition, speech = RepetitionDetector(), []
@@ -155,11 +160,12 @@ class Dialogue:
                     if not question.is_shown:
                         self.log.show(Calling(next(written)))
                     repeats = not isinstance(request.form, Schema) and repetition.after(delta.text)
-                    if repeats or question.suffices("".join(speech)):
+                    if repeats or straggles(len(speech)) or question.suffices("".join(speech)):
                         raise _Enough
 
             with suppress(_Enough):
                 await conversation.generate(request, on_delta)
+                finished.append(len(speech))
 
         asked = self.log.append(Message(text=question.text)).id
         try:

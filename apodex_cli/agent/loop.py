@@ -121,18 +121,17 @@ class Agent:
         self.budget.spend(reply.usage)
         return self._judged(reply, await self._run_calls(reply.calls, veto))
 
-    async def sample(self, question: Question, request: Request, count: int = 1) -> list[Reply]:
+    async def sample(self, question: Question, *wanted: Request) -> list[Reply]:
         """Several replies to one question. They spend tokens, and no turn."""
-        most, seed = min(request.max_tokens, self.budget.next_reply()), self.config.seed
-        thinking = self.config.settings.thinking_tokens or request.thinking_tokens
+        most, seed = self.budget.next_reply(), self.config.seed
         requests = [
             replace(
                 request,
-                max_tokens=most,
-                thinking_tokens=thinking,
-                seed=None if seed is None else seed + count * self.log.head + number,
+                max_tokens=min(request.max_tokens, most),
+                thinking_tokens=self.config.settings.thinking_tokens or request.thinking_tokens,
+                seed=None if seed is None else seed + len(wanted) * self.log.head + number,
             )
-            for number in range(count)
+            for number, request in enumerate(wanted)
         ]
         replies = await self.dialogue.sample(question, requests)
         for reply in replies:

@@ -42,6 +42,22 @@ class Excerpt:
         )
 
     @property
+    def signature(self) -> list[str]:
+        """Its lines, if it starts with a function's and has a body below that."""
+        found = self.definition
+        is_whole = found and found.kind == "function" and self.start <= found.line and found.body < found.end
+        return self.source.lines[found.line - 1 : found.body] if found and is_whole else []
+
+    @property
+    def body(self) -> list[int]:
+        """The numbers of its lines of code, below any signature."""
+        start = self.definition.body + 1 if self.definition and self.signature else self.start
+        source = self.source
+        return [
+            at for at in range(start, self.end + 1) if at not in source.prose and source.lines[at - 1].strip()
+        ]
+
+    @property
     def name(self) -> str:
         return self.definition.qualified if self.definition else ""
 

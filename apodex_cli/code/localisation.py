@@ -153,7 +153,7 @@ def _part_at(source: Source, line: int) -> Excerpt | None:
 
 def _mentioned(definition: Definition, title: str, test: str, failing_line: str) -> float:
     name = definition.name
-    if definition.parent and name in ("__init__", "__new__", "constructor"):
+    if definition.parent and definition.is_constructor:
         name = definition.parent.name
     parts = set(spelt([name]).lower().split()[-4:]) - {name.lower().replace("_", "")} or {
         name.lower().strip("_")

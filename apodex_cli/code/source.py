@@ -34,6 +34,15 @@ class Definition:
         return f"{self.parent.qualified}.{self.name}" if self.parent else self.name
 
     @property
+    def is_constructor(self) -> bool:
+        return self.parent is not None and self.name in (
+            "__init__",
+            "__new__",
+            "constructor",
+            self.parent.name,
+        )
+
+    @property
     def is_local(self) -> bool:
         return self.parent is not None and (self.parent.kind == "function" or self.parent.is_local)
 

@@ -7,49 +7,43 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
-from itertools import pairwise
-from typing import Literal
 
+from apodex_cli.code.aligning import Extent, aligned, alike, anchors, hunks, indented, trimmed
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.source import Definition, Source
 from apodex_cli.code.syntax import new_syntax_error
 from apodex_cli.documents.lines import bare_lines, indent_of
 
-_ALIKE = 0.62
-_ELLIPSES = ("...", "…")
 _FIRST_WORD = re.compile(r"\s*[\w.]*")
-Extent = Literal["cut", "whole", "unknown"]
-"""Whether the code is known to lack its end, or a function in it to have one."""
 
 
 def spliced(part: Excerpt, code: str, *, extent: Extent = "unknown") -> str | None:
     """The whole file, or None if no reading of the code is sound."""
-    new = _trimmed(bare_lines(code))
+    new = trimmed(bare_lines(code))
     return next(_sound(part.source, _readings(part, new, extent) if new else ()), None)
 
 
 def replacing(part: Excerpt, code: str) -> str | None:
     """For code that is known to be the whole of a function. What documents the old one stays."""
-    source, found, new = part.source, part.definition, _trimmed(bare_lines(code))
+    source, found, new = part.source, part.definition, trimmed(bare_lines(code))
     if not (found and new and part.start <= found.line):
         return None
     signature = found.body - found.line + 1
     body = _first_statement(source, found)
-    lines = _indented(new, indent_of(new[0]), indent_of(source.lines[found.line - 1]), source.lines)
+    lines = indented(new, indent_of(new[0]), indent_of(source.lines[found.line - 1]), source.lines)
     return next(_sound(source, [(body, found.end, lines[signature:])]), None)
 
 
 def at_line(part: Excerpt, line: int, code: str) -> list[str]:
     """The sound files that have the code in the place of one line of a part. The likeliest comes first."""
     source, old = part.source, part.source.lines[line - 1]
-    if not (new := _trimmed(bare_lines(code))):
+    if not (new := trimmed(bare_lines(code))):
         return list(_sound(source, [(line, line, []), (line, source.statement_end(line), [])]))
     texts: list[str | None] = []
     if any(each.kind == "function" for each in _defined(source.path, new)):
         texts.append(with_block({}, [part], code).get(source))
-    moved = _indented(new, indent_of(new[0]), indent_of(old), source.lines)
-    has_line = bool(_alike([old.strip()], [each.strip() for each in new], 0, 1, 0, len(new)))
+    moved = indented(new, indent_of(new[0]), indent_of(old), source.lines)
+    has_line = bool(alike([old.strip()], [each.strip() for each in new], 0, 1, 0, len(new)))
     # A second `return`, or a second assignment, would leave the first one dead.
     has_line |= _FIRST_WORD.findall(moved[-1])[0] == _FIRST_WORD.findall(old)[0]
     nearby = source.lines[max(line - 1 - len(new), part.start - 1) : line + len(new)]
@@ -57,13 +51,16 @@ def at_line(part: Excerpt, line: int, code: str) -> list[str]:
     if not copied.isdisjoint(map(str.strip, new)):
         # It has written the lines around it too.
         near = Excerpt(source, max(line - len(new), part.start), min(line + 2 * len(new), len(source.lines)))
+        if new[0].strip() == old.strip() and (end := source.statement_end(line)) > line:
+            is_whole = new[-1].strip() == source.lines[end - 1].strip() and not any(map(str.isalnum, new[-1]))
+            near = Excerpt(source, line, end) if is_whole else near
         texts.append(spliced(near, code, extent="cut"))
     readings = [(line, line, moved), (line, source.statement_end(line), moved)]
     if not has_line:
         # It may have left out the line that it meant to keep.
         function = source.function_at(line)
         at = _first_statement(source, function) if function and line <= function.body else line
-        inserted = _indented(new, indent_of(new[0]), indent_of(source.lines[at - 1]), source.lines)
+        inserted = indented(new, indent_of(new[0]), indent_of(source.lines[at - 1]), source.lines)
         readings.insert(0 if len(new) > 1 or at != line else 2, (at, at - 1, inserted))
     return list(dict.fromkeys([*filter(None, texts), *_sound(source, readings)]))
 
@@ -76,10 +73,10 @@ def moved_to_start(part: Excerpt, texts: Iterable[str]) -> list[str]:
     at = _first_statement(source, function)
     changes = (hunks(source.lines, bare_lines(text)) for text in texts)
     added = (
-        _trimmed(list(found[0][2])) for found in changes if len(found) == 1 and found[0][0] == found[0][1]
+        trimmed(list(found[0][2])) for found in changes if len(found) == 1 and found[0][0] == found[0][1]
     )
     indent = indent_of(source.lines[at - 1])
-    readings = [(at, at - 1, _indented(new, indent_of(new[0]), indent, source.lines)) for new in added if new]
+    readings = [(at, at - 1, indented(new, indent_of(new[0]), indent, source.lines)) for new in added if new]
     return list(_sound(source, readings))
 
 
@@ -106,7 +103,7 @@ def with_block(
     Each of its definitions goes to the part most like it. A new value goes above the code that uses it.
     """
     path, result = parts[0].path, dict(texts)
-    pieces = _pieces(path, _trimmed(bare_lines(code)))
+    pieces = _pieces(path, trimmed(bare_lines(code)))
     known = {each.name for part in parts for each in part.source.definitions}
     values: dict[str, list[str]] = {}
     for piece in pieces:
@@ -134,15 +131,9 @@ def _with_values(source: Source, text: str, values: Mapping[str, list[str]]) -> 
         uses = [line for line, _ in after.places_of(name)]
         if user := next((d for d in after.definitions if any(d.start <= at <= d.end for at in uses)), None):
             gap = [""] * (user.kind != "value") * (1 + source.path.endswith(".py"))
-            lines = [*_indented(piece, indent_of(piece[0]), "", source.lines), *gap]
+            lines = [*indented(piece, indent_of(piece[0]), "", source.lines), *gap]
             text = next(_sound(after, [(user.start, user.start - 1, lines)]), text)
     return text
-
-
-def hunks(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int, Sequence[str]]]:
-    """Each slice of `before` that differs, with what stands in its place."""
-    opcodes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    return [(start, end, after[first:last]) for tag, start, end, first, last in opcodes if tag != "equal"]
 
 
 def _sound(source: Source, readings: Iterable[tuple[int, int, list[str]]]) -> Iterator[str]:
@@ -173,7 +164,7 @@ def _pieces(path: str, lines: list[str]) -> list[list[str]]:
 
 
 def _likeness(old: Sequence[str], new: Sequence[str]) -> int:
-    return sum(len(new[at].strip()) for _, at in _anchors(old, new))
+    return sum(len(new[at].strip()) for _, at in anchors(old, new))
 
 
 def _readings(part: Excerpt, new: list[str], extent: Extent) -> Iterator[tuple[int, int, list[str]]]:
@@ -188,7 +179,7 @@ def _readings(part: Excerpt, new: list[str], extent: Extent) -> Iterator[tuple[i
         namesakes = [each for each in source.definitions if [each.name] == [f.name for f in functions]]
         targets = [Excerpt.of(source, each) for each in namesakes if len(namesakes) == 1]
         for target in (*(each for each in targets if not each.overlaps(part)), part):
-            for lines in _aligned(target, new, extent, begins_whole=bool(functions)):
+            for lines in aligned(target, new, extent, begins_whole=bool(functions)):
                 yield target.start, target.end, lines
     if is_addition or not written:
         yield from _insertions(part, new, is_definition=is_addition)
@@ -213,116 +204,7 @@ def _insertions(
         places = places[-1:]
     for after, indent in places if is_definition and places else [(part.end, indent_of(part.lines[-1]))]:
         gap = [""] * (is_definition + (is_definition and not indent and source.path.endswith(".py")))
-        yield after + 1, after, [*gap, *_indented(new, indent_of(new[0]), indent, source.lines)]
-
-
-def _aligned(part: Excerpt, new: list[str], extent: Extent, *, begins_whole: bool) -> Iterator[list[str]]:
-    old = part.lines
-    if not (pairs := _anchors(old, new)):
-        return
-    (first, first_new), (last, last_new) = pairs[0], pairs[-1]
-    new = _indented(new, indent_of(new[first_new]), indent_of(old[first]), part.source.lines)
-    was_prose = {number - part.start for number in part.source.prose}
-    is_prose = {number - 1 for number in Source(part.path, "\n".join(new)).prose}
-
-    def between(start: int, end: int, start_new: int, end_new: int) -> list[str]:
-        """Comments that it left out stay, and so does code that it replaced by a comment or an ellipsis."""
-        gone, come = range(start, end), range(start_new, end_new)
-        had_code = any(old[at].strip() and at not in was_prose for at in gone)
-        said = [at for at in come if new[at].strip()]
-        if had_code and said and all(at in is_prose or new[at].strip() in _ELLIPSES for at in said):
-            return old[start:end]
-        if not had_code and is_prose.isdisjoint(come):
-            return [*old[start:end], *(_trimmed(new[start_new:end_new]) if gone else new[start_new:end_new])]
-        kept = [old[at] for at in gone if at in was_prose] if is_prose.isdisjoint(come) else []
-        return [*kept, *new[start_new:end_new]]
-
-    above = {line.strip() for line in old[max(first - first_new, 0) : first]}
-    lines = [*old[:first], *(line for line in new[:first_new] if line.strip() not in above)]
-    for (at, at_new), (following, following_new) in pairwise(pairs):
-        lines += [new[at_new], *between(at + 1, following, at_new + 1, following_new)]
-    lines.append(new[last_new])
-    with_tail = [*lines, *new[last_new + 1 :], *old[last + 1 :]]
-    # Only the rest of the definition that it was writing can have been dropped on purpose.
-    holder = part.source.function_at(part.start + last)
-    end = max(min(holder.end - part.start + 1, len(old)), last + 1) if holder else last + 1
-    without_tail = [*lines, *between(last + 1, end, last_new + 1, len(new)), *old[end:]]
-    if extent == "cut":
-        yield with_tail
-    elif begins_whole and (last_new < len(new) - 1 or extent == "whole"):
-        yield from (without_tail, with_tail)
-    else:
-        yield from (with_tail, without_tail)
-
-
-def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """The lines that are the same or alike, as rising pairs. A lone brace is none at either end."""
-    ours, theirs = ([line.strip() for line in lines] for lines in (old, new))
-    pairs: list[tuple[int, int]] = []
-    for tag, start, end, first, last in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
-        if tag == "equal":
-            pairs += zip(range(start, end), range(first, last), strict=True)
-        elif tag == "replace":
-            pairs += _alike(ours, theirs, start, end, first, last)
-    telling = [pair for pair in pairs if any(map(str.isalnum, ours[pair[0]]))]
-    if not telling:
-        return []
-    found = [pair for pair in pairs if telling[0] <= pair <= telling[-1]]
-    # The brackets that close what came before belong to it.
-    for pair in pairs[pairs.index(telling[-1]) + 1 :]:
-        if any(map(str.isalnum, "".join(ours[found[-1][0] + 1 : pair[0]]))):
-            break
-        found.append(pair)
-    return [pair for pair in found if ours[pair[0]]]
-
-
-def _alike(
-    old: Sequence[str], new: Sequence[str], start: int, end: int, first: int, last: int
-) -> list[tuple[int, int]]:
-    """The most alike pair, and then those before and after it."""
-    candidates = (
-        (matcher.ratio(), -at, at_new)
-        for at in range(start, end)
-        for at_new in range(first, last)
-        if old[at] and (matcher := SequenceMatcher(None, old[at], new[at_new])).quick_ratio() >= _ALIKE
-    )
-    ratio, at, at_new = max(candidates, default=(0, 0, 0))
-    if ratio < _ALIKE:
-        return []
-    before, after = (
-        _alike(old, new, start, -at, first, at_new),
-        _alike(old, new, 1 - at, end, at_new + 1, last),
-    )
-    return [*before, (-at, at_new), *after]
-
-
-def _indented(lines: list[str], was: str, wanted: str, file: Sequence[str]) -> list[str]:
-    """Moves a line with the indentation `was` to `wanted`, and the others too, in the file's own steps."""
-    step, own = _step(lines), _step(file)
-    by_tabs = sum(line.startswith("\t") for line in file) > sum(line.startswith("  ") for line in file)
-    tabs = "\t" in wanted if wanted else by_tabs
-    # A line that is only copied keeps its own tabs and trailing blanks, which a string may need.
-    copies = {(_width(line), line.strip()): line for line in reversed(file) if line.strip()}
-
-    def moved(line: str) -> str:
-        depth = _width(line) - _width(was)
-        if step != own and not depth % step:
-            depth = depth // step * own
-        width = max(_width(wanted) + depth, 0)
-        indent = "\t" * (width // 4) + " " * (width % 4) if tabs else " " * width
-        return copies.get((width, line.strip()), (indent + line.lstrip(" \t")).rstrip())
-
-    return [moved(line) for line in lines]
-
-
-def _step(lines: Sequence[str]) -> int:
-    widths = [_width(line) for line in lines if line.strip()]
-    steps = Counter(b - a for a, b in pairwise(widths) if b - a in (2, 3, 4, 8))
-    return steps.most_common(1)[0][0] if steps else 4
-
-
-def _width(line: str) -> int:
-    return len(indent_of(line).expandtabs(4))
+        yield after + 1, after, [*gap, *indented(new, indent_of(new[0]), indent, source.lines)]
 
 
 def _defined(path: str, lines: list[str]) -> list[Definition]:
@@ -346,8 +228,3 @@ def _keeps_definitions(source: Source, text: str) -> bool:
     return all(after[name] == count for name, count in before.items()) and all(
         count == 1 for name, count in after.items() if name not in before
     )
-
-
-def _trimmed(lines: list[str]) -> list[str]:
-    filled = [at for at, line in enumerate(lines) if line.strip()]
-    return lines[filled[0] : filled[-1] + 1] if filled else []

@@ -13,7 +13,7 @@ from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import Fault
-from apodex_cli.code.retrieval import best_within, ranked
+from apodex_cli.code.retrieval import filled, ranked, worth_showing
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Notice, Stepped, Task
@@ -65,7 +65,7 @@ async def brief(
     if leading and not suspects:
         index = await code_index(workspace)
         said = f"{leading}\n{fault.error}" if fault else leading
-        parts = best_within(index, ranked(index, said, strictly=True), room // 2)
+        parts = filled(index, worth_showing(ranked(index, said, strictly=True)), room // 2)
     else:
         parts = suspects
     excerpts = await _excerpts([part for part in parts if part.path not in shown], workspace, room)

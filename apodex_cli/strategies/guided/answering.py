@@ -13,8 +13,8 @@ from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import split_lines
 from apodex_cli.session.events import Notice
-from apodex_cli.strategies.guided.finding import about
-from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.finding import about, abridged
+from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.tool import ToolError
@@ -65,7 +65,8 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     material = [(file.name, file.text) for file in texts if len(file.text) <= _NAMED_FILE_CHARS]
     parts = [part for part in parts if part.path not in dict(material)]
     cited = [*dict(material), *_places(parts)]
-    material += [(part.label, part.text) for part in parts]
+    # A small model heeds most what it has read last.
+    material += [(part.label, abridged(part)) for part in reversed(parts)]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
     return await _reply(job, material, ending, is_brief=True)
 
@@ -122,7 +123,9 @@ async def _reply(
         most = agent.budget.reply_tokens if schema or not is_brief else _ANSWER_TOKENS + job.thinking_room
         form = Schema(schema) if schema else None
         question = Question(text, prompt("assistant"), is_shown=True)
-        return (await agent.sample(question, Request(most, form, extra_temperature=_COOLER)))[0]
+        # At no temperature at all, a thinking model loops.
+        heat = _COOLER if job.thinking_room or fault else COLDEST
+        return (await agent.sample(question, Request(most, form, extra_temperature=heat)))[0]
 
     if schema:
         answer = json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.cases import Gap, gaps_left
+from apodex_cli.code.declarations import with_declarations
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import locate
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
 from apodex_cli.session.status import Unverified
-from apodex_cli.strategies.guided import drafts
+from apodex_cli.strategies.guided import edits
 from apodex_cli.strategies.guided.drafts import Draft, Miss
-from apodex_cli.strategies.guided.finding import about
+from apodex_cli.strategies.guided.finding import about, may_edit
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch, apply, summary
 from apodex_cli.verify.regressions import Regressions
@@ -19,6 +21,7 @@ CODE_CHARS = 4000
 _ROUNDS, _TESTED = 2, 3
 _MOST_NAMED = 3
 _ALIKE = 0.5
+_COOLER = -0.2
 
 
 async def change(job: Job) -> str | None:
@@ -28,7 +31,10 @@ async def change(job: Job) -> str | None:
     regressions, miss = Regressions(job.agent.workspace, job.checks.commands), None
     patches: list[Patch] = []
     broken: dict[object, TestRun | None] = {}
-    for way in (drafts.ways_to_change(job, parts) * _ROUNDS)[:_ROUNDS]:
+    ways = edits.ways_to_change(job, parts)
+    for turn in range(_ROUNDS):
+        # Feedback follows what has been read already, and another form gives a second opinion.
+        way = ways[0 if miss else turn % len(ways)]
         patches += await _sample(job, parts, way(job, parts, None, miss))
         for patch in _by_agreement(patches)[:_TESTED]:
             if patch.essence not in broken:
@@ -36,7 +42,7 @@ async def change(job: Job) -> str | None:
                     patch.swaps(job.agent.workspace.code), patch.names
                 )
             if not broken[patch.essence] and _is_backed(job, patch, patches):
-                return await conclude(job, patch, None)
+                return await _finish(job, patch, regressions)
         first = next((patch for patch in _by_agreement(patches) if broken.get(patch.essence)), None)
         if first and (run := broken[first.essence]):
             miss = Miss(first, locate(job.agent.workspace.code, run), broke=True)
@@ -45,6 +51,32 @@ async def change(job: Job) -> str | None:
     best = next((patch for patch in ranking if broken.get(patch.essence, True) is None), ranking[0])
     best = ranking[0] if _is_backed(job, ranking[0], patches) else best
     return await conclude(job, best, broken.get(best.essence), is_backed=_is_backed(job, best, patches))
+
+
+async def _finish(job: Job, patch: Patch, regressions: Regressions) -> str | None:
+    """A new case of something is also needed wherever the old cases are listed, which the model overlooks."""
+    asked = set[str]()
+    while gap := next((each for each in _gaps(job, patch) if each.key not in asked), None):
+        asked.add(gap.key)
+        further = job.redirected(prompt("gap", gap=gap))
+        way = edits.changed_functions if gap.part.signature else edits.changed_lines
+        samples = await _sample(job, [gap.part], way(further, [gap.part], None, None))
+        for whole in filter(None, map(patch.then, _by_agreement(samples)[:_TESTED])):
+            is_closed = len(_gaps(job, whole)) < len(_gaps(job, patch))
+            if is_closed and not await regressions.broken_by(
+                whole.swaps(job.agent.workspace.code), whole.names
+            ):
+                patch = whole
+                break
+    if (answer := await conclude(job, patch, None)) and (gaps := _gaps(job, patch)):
+        raise Unverified(
+            f"{gaps[0].part.label} has `{gaps[0].cases[-1]}`, and still lacks `{gaps[0].new}`.", answer
+        )
+    return answer
+
+
+def _gaps(job: Job, patch: Patch) -> list[Gap]:
+    return [gap for source, text in patch.texts.items() for gap in gaps_left(source, text, job.request)]
 
 
 async def conclude(
@@ -67,14 +99,29 @@ async def _sample(job: Job, parts: Sequence[Excerpt], draft: Draft) -> list[Patc
     job.agent.log.append(
         Notice(text=f"Writing a change to {', '.join(part.label for part in parts[:_MOST_NAMED])}.")
     )
-    replies = await job.sample(draft.question, draft.tokens, draft.regex)
-    return [patch for reply in replies for patch in draft.patches(reply) if patch]
+    replies = await job.sample(draft.question, draft.tokens, draft.regex, heat=_COOLER, likeliest_first=True)
+    index, patches = job.agent.workspace.code, (patch for reply in replies for patch in draft.patches(reply))
+    return [
+        Patch(
+            {
+                file: text
+                for file, text in with_declarations(index, patch.texts).items()
+                if may_edit(job, file.path)
+            }
+        )
+        for patch in patches
+        if patch
+    ]
 
 
 def _by_agreement(patches: Sequence[Patch]) -> list[Patch]:
-    """Each once: the one that is most like the others first, and of equals the smallest."""
+    """Each once: the one that is most like the others first, and of equals the smallest.
+
+    The first sample is the likeliest, and counts twice.
+    """
     ranking = sorted(
-        patches, key=lambda patch: (-sum(_likeness(patch, other) for other in patches), patch.size)
+        patches,
+        key=lambda patch: (-sum(_likeness(patch, other) for other in (*patches, *patches[:1])), patch.size),
     )
     return list({patch.essence: patch for patch in reversed(ranking)}.values())[::-1]
 

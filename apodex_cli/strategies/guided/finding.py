@@ -1,15 +1,26 @@
 """The code that a workflow shows the model."""
 
+import re
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.languages import is_code
-from apodex_cli.code.retrieval import best_within, ranked
+from apodex_cli.code.retrieval import filled, ranked, worth_showing
 from apodex_cli.code.roles import is_check_file, is_test_file, weight
+from apodex_cli.code.synopses import synopses
+from apodex_cli.code.words import words
 from apodex_cli.session.jail_paths import full_path
-from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.listing import code_index
 
 _LONGEST_PROSE = 14
 _FEW_FILES = 20
+_OFFERED, _CHOSEN, _SEARCHED = 14, 3, 2
+_REQUEST_CHARS, _CHOICE_TOKENS = 700, 60
 
 
 async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[Excerpt]:
@@ -29,7 +40,41 @@ async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[E
         ]
         best = [part for _, part in found if part in parts]
         return list(dict.fromkeys([*best, *parts, *(part for _, part in rest)]))
-    return best_within(index, found, char_budget)
+    return filled(index, await _likeliest(job, _without_wrappers(found)), char_budget)
+
+
+async def _likeliest(job: Job, found: Sequence[tuple[float, Excerpt]]) -> list[Excerpt]:
+    """The model's choices among the search's results, in turns with the search's own best.
+
+    Words alone put the right code first less than half of the time, and a small model is misled by more.
+    """
+    searched = worth_showing(found)[:_SEARCHED]
+    offered = [part for _, part in found if part.definition and weight(part.path) == 1][:_OFFERED]
+    if len(offered) <= _SEARCHED:
+        return searched
+    request = clip(job.request, _REQUEST_CHARS)
+    listed = zip(offered, synopses(offered, f"{request} {job.hints}"), strict=True)
+    name = "|".join(dict.fromkeys(re.escape(part.name) for part in offered))
+    question = Question(prompt("choose", job=job, request=request, listed=[*listed]), thinks=False)
+    regex = "\n".join(rf"{number + 1}\. `({name})`" for number in range(_CHOSEN))
+    (reply,) = await job.sample(question, _CHOICE_TOKENS, regex, count=1, heat=COLDEST)
+    chosen = [part for said in re.findall("`(.*)`", reply.text) for part in offered if part.name == said]
+    turns = zip_longest([*dict.fromkeys(chosen)][:_CHOSEN], searched)
+    return [part for turn in turns for part in turn if part]
+
+
+def _without_wrappers(found: Sequence[tuple[float, Excerpt]]) -> list[tuple[float, Excerpt]]:
+    """One that only calls its namesake says nothing, and a change to it misses other callers."""
+
+    def is_wrapper(part: Excerpt) -> bool:
+        body = [part.source.lines[at - 1] for at in part.body if words(part.source.lines[at - 1])]
+        return bool(part.definition and part.signature) and len(body) == 1 and f".{own(part)}(" in body[0]
+
+    def own(part: Excerpt) -> str:
+        return part.name.rpartition(".")[2]
+
+    wrapped = {own(part) for _, part in found[:_OFFERED] if not is_wrapper(part)}
+    return [each for each in found if not (own(each[1]) in wrapped and is_wrapper(each[1]))]
 
 
 def may_edit(job: Job, path: str) -> bool:

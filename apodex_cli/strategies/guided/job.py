@@ -11,6 +11,9 @@ from apodex_cli.session.events import Replied
 from apodex_cli.verify.checks import Checks
 from inference.conversation import THINKING_TOKENS, Pattern, Reply, Request, Speech, ToolCall
 
+COLDEST = -2.0
+"""Added to any temperature, it leaves only the likeliest token."""
+
 
 class Redirected(Exception):
     """The user has said something more, which is the message."""
@@ -30,7 +33,14 @@ class Job:
     """Whether comments are what is to be written. Otherwise they would only take tokens."""
 
     async def sample(
-        self, question: Question, tokens: int, regex: str, *, count: int | None = None, heat: float = 0.0
+        self,
+        question: Question,
+        tokens: int,
+        regex: str,
+        *,
+        count: int | None = None,
+        heat: float = 0.0,
+        likeliest_first: bool = False,
     ) -> list[Reply]:
         agent = self.agent
         if agent.steering:
@@ -38,7 +48,11 @@ class Job:
             await agent.catch_up()
             raise Redirected(said)
         request = Request(tokens + self.thinking_room, Pattern(regex), extra_temperature=heat)
-        return await agent.sample(question, request, count or agent.config.settings.samples)
+        requests = [request] * (count or agent.config.settings.samples)
+        # At no temperature at all, a thinking model loops.
+        if likeliest_first and not self.thinking_room:
+            requests[0] = replace(request, extra_temperature=COLDEST)
+        return await agent.sample(question, *requests)
 
     @property
     def thinking_room(self) -> int:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from apodex_cli.code.aligning import hunks
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.index import CodeIndex
 from apodex_cli.code.source import Source
-from apodex_cli.code.splicing import hunks
 from apodex_cli.documents.lines import bare_lines, indent_of
 from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path

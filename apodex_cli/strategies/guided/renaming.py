@@ -5,35 +5,39 @@ from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.renaming import renamed
 from apodex_cli.code.retrieval import defining
 from apodex_cli.code.words import words
-from apodex_cli.strategies.guided.changing import conclude
+from apodex_cli.strategies.guided.changing import change, conclude
 from apodex_cli.strategies.guided.finding import may_edit
-from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.strategies.guided.scripting import run_script
 from apodex_cli.tools.listing import code_index
 from apodex_cli.verify.regressions import Regressions
 
 _MOST_WORDS, _MOST_FILES, _MOST_NAMED, _TOKENS = 60, 200, 8, 60
-_NO_NAME = "No, files."
+_FILES, _VALUE = "No, files.", "No, a value."
 
 
 async def rename(job: Job) -> str | None:
-    """A request that has no definition's name, and a name that none has, may be about files."""
+    """What is to be called something else may also be a file, or a string in the code."""
     workspace = job.agent.workspace
     index = await code_index(workspace)
     said = [word for word in dict.fromkeys(words(job.request)[:_MOST_WORDS]) if word.isidentifier()]
     defined = [word for word in said if defining(index, word)]
-    if not defined or not (free := [word for word in said if word not in defined]):
-        return await run_script(job)
-    regex = f"(?:{'|'.join(defined)}) -> (?:{'|'.join(free)})|{_NO_NAME}"
+    free = [word for word in said if word not in defined]
+    pairs = [f"(?:{'|'.join(defined)}) -> (?:{'|'.join(free)})"] if defined and free else []
+    regex = "|".join([*pairs, _FILES, _VALUE])
     (reply,) = await job.sample(
-        Question(prompt("rename", job=job, no_name=_NO_NAME), thinks=False), _TOKENS, regex, count=1, heat=-2
+        Question(prompt("rename", job=job, files=_FILES, value=_VALUE), thinks=False),
+        _TOKENS,
+        regex,
+        count=1,
+        heat=COLDEST,
     )
-    if reply.text.strip() == _NO_NAME:
+    if reply.text.strip() == _FILES:
         return await run_script(job)
     old, _, new = (word.strip("` \n") for word in reply.text.partition(" -> "))
     if old not in defined or new not in free:
-        return None
+        return await change(job)
     paths = index.mentioning(old, _MOST_FILES)
     sources = [each for each in map(index.source, paths) if each and old in words(each.text)]
     editable = [each for each in sources if may_edit(job, each.path)]

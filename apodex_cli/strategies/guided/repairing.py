@@ -1,17 +1,18 @@
 """Searches for a patch that makes the checks pass. Each candidate is tried on throwaway files."""
 
+import itertools
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from apodex_cli.code.excerpts import Excerpt
-from apodex_cli.code.localisation import Fault, locate
+from apodex_cli.code.localisation import locate
 from apodex_cli.code.retrieval import ranked
 from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
-from apodex_cli.strategies.guided import drafts
+from apodex_cli.strategies.guided import edits, fixes
 from apodex_cli.strategies.guided.changing import CODE_CHARS
 from apodex_cli.strategies.guided.drafts import Draft, Miss
 from apodex_cli.strategies.guided.finding import about, may_edit
@@ -22,17 +23,14 @@ from apodex_cli.verify.discovery import projects_test_command
 from apodex_cli.verify.regressions import Regressions
 from apodex_cli.verify.score import tests_passed
 from apodex_cli.verify.tampering.audit import trick_in
-
-Way = Callable[[Job, Excerpt, Fault, Miss | None], Draft]
+from sandbox.tasks import task_group
 
 _LEAST_SECONDS, _SLOWER = 3, 3
-_WORTH_A_FIRST_RUN = 2
+_WORTH_A_FIRST_RUN, _AT_ONCE = 2, 2
 _FOUND_TESTS_SECONDS = 30
 _FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 3, 3, 4
 _MOST_TRIMS, _MEANT = 8, 2
 _COOLEST, _HOTTEST = 0.1, 0.4
-_WAYS: Sequence[Way] = (drafts.corrected_lines, drafts.corrected_function)
-_WAYS_IF_DOCUMENTED: Sequence[Way] = (*_WAYS, drafts.fresh_function)
 
 
 class Repair:
@@ -79,6 +77,7 @@ class Repair:
         self._tried: set[object] = set()
         self._turns = Counter[Excerpt]()
         self._misses: list[Miss] = []
+        self._meant: list[Excerpt] = []
         self._since_progress = 0
 
     async def _next_draft(self) -> Draft | None:
@@ -94,10 +93,9 @@ class Repair:
         part = max(suspects, key=lambda each: suspects[each] ** _FOCUS / (1 + self._turns[each]) ** 1.5)
         if miss:
             part = next((each for each in suspects if each.name in miss.patch.names), part)
-            way: Way = drafts.corrected_function
+            way: fixes.Way = fixes.corrected_function
         else:
-            ways = _WAYS_IF_DOCUMENTED if drafts.is_documented(part) else _WAYS
-            way = ways[self._turns[part] % len(ways)]
+            way = next(itertools.islice(fixes.ways_to_fix(part, fault), self._turns[part], None))
             self._turns[part] += 1
         self._announce("fixes for", [part])
         return way(job, part, fault, miss)
@@ -107,7 +105,8 @@ class Repair:
         job, fault = self._job, self._diagnosis.fault
         miss = self._misses.pop() if self._misses and self._since_progress % _FRESH_START_EVERY else None
         self._misses.clear()
-        parts = await about(job, CODE_CHARS, editable=True)
+        self._meant = self._meant or await about(job, CODE_CHARS, editable=True)
+        parts = [*self._meant]
         further = [*(part for _, part in miss.fault.suspects[:2]), *suspects] if miss else suspects
         parts += [
             part for part in further[:3] if may_edit(job, part.path) and not any(map(part.overlaps, parts))
@@ -116,10 +115,10 @@ class Repair:
             return None
         self._announce("a change to", parts)
         if not miss or not (moved := miss.patch.moved(parts)):
-            ways = drafts.ways_to_change(job, parts)
+            ways = edits.ways_to_change(job, parts)
             self._turns[parts[0]] += 1
             return ways[(self._turns[parts[0]] % 3 == 0) % len(ways)](job, parts, fault, None)
-        draft = drafts.ways_to_change(job, moved)[0](job, moved, miss.fault, None)
+        draft = edits.ways_to_change(job, moved)[0](job, moved, miss.fault, None)
         return replace(
             draft, patches=lambda reply: [miss.patch.then(each) for each in draft.patches(reply) if each]
         )
@@ -133,11 +132,7 @@ class Repair:
     async def _best_of(self, patches: Sequence[Patch]) -> tuple[Patch, TestRun] | None:
         """The smallest that passes, or else the one that gets furthest."""
         better: list[tuple[Patch, TestRun]] = []
-        for patch in sorted(patches, key=lambda each: each.size):
-            if patch.essence in self._tried:
-                continue
-            self._tried.add(patch.essence)
-            run = await self._try(patch)
+        async for patch, run in self._tries(patches):
             if self._is_better(run) and not (self._builds and run.exit_code):
                 patch = await self._trimmed(patch, run)
                 if await self._is_sound(patch):
@@ -150,6 +145,19 @@ class Repair:
                 )
                 self._note_miss(patch, run, broke=broke)
         return max(better, key=lambda each: _passing(each[1]), default=None)
+
+    async def _tries(self, patches: Sequence[Patch]) -> AsyncIterator[tuple[Patch, TestRun]]:
+        """Of those that are new, the smallest first. The model rests meanwhile, so a few run at once."""
+        new = {patch.essence: patch for patch in sorted(patches, key=lambda each: -each.size)}
+        waiting = sorted(
+            (new[key] for key in new.keys() - self._tried), key=lambda each: (each.size, each.diff)
+        )
+        for start in range(0, len(waiting), _AT_ONCE):
+            async with task_group() as tasks:
+                runs = [(patch, tasks.create_task(self._try(patch))) for patch in waiting[start:][:_AT_ONCE]]
+            for patch, run in runs:
+                self._tried.add(patch.essence)
+                yield patch, run.result()
 
     async def _try(self, patch: Patch) -> TestRun:
         """Where the whole run is slow, the failing tests run first."""

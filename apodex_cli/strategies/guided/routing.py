@@ -13,7 +13,7 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Choice, Notice
 from apodex_cli.session.jail_paths import short_name
-from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.clipping import clip
 from inference.conversation import Pattern, Request
 
@@ -58,7 +58,7 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     )
     form = Pattern(rf"({'|'.join(kinds)})[ :,][^\n]*")
     question = Question(text, prompt("routing"), thinks=False)
-    (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=-2))
+    (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=COLDEST))
     said = reply.text.strip().partition("\n")[0]
     kind = next((each for each in kinds if said.startswith(each)), kinds[0] if task.choice else Kind.OTHER)
     job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
