@@ -19,11 +19,6 @@ class Gap:
     """The old cases that the part has."""
     new: str
 
-    @property
-    def key(self) -> str:
-        """It stays the same when lines move."""
-        return f"{self.new} {self.part.path} {self.part.text}"
-
 
 def gaps_left(source: Source, text: str, request: str) -> list[Gap]:
     """A new case is a word of the request that is new to the file, and is written as its neighbours are."""
@@ -36,7 +31,9 @@ def gaps_left(source: Source, text: str, request: str) -> list[Gap]:
         for part in excerpts(after) if len(cases) >= _FEWEST_CASES else ():
             has = _vocabulary(part.code)
             listed = [case for case in cases if case in has]
-            if word not in has and len(listed) >= max(_FEWEST_CASES, _SHARE * len(cases)):
+            uses = [_vocabulary(line) for line in part.code.split("\n")]
+            new_uses, *old_uses = (sum(case in line for line in uses) for case in (word, *listed))
+            if len(listed) >= max(_FEWEST_CASES, _SHARE * len(cases)) and new_uses < min(old_uses):
                 gaps.append(Gap(part, listed, word))
     return gaps
 

@@ -7,6 +7,7 @@ from apodex_cli.code.source import Definition, Source
 
 _LONGEST_DEFINITION = 90
 _WINDOW = 25
+_LONGEST_PROSE = 14
 _WIDEST_LINE = 500
 
 
@@ -40,6 +41,18 @@ class Excerpt:
         return "\n".join(
             line for at, line in enumerate(self.lines, self.start) if at not in self.source.prose
         )
+
+    @property
+    def abridged(self) -> str:
+        """With only the start of a long comment or docstring."""
+        lines, run = [], 0
+        for number, line in enumerate(self.lines, self.start):
+            run = run + 1 if number in self.source.prose else 0
+            closes_it = line.strip().endswith(('"""', "'''", "*/"))
+            run = 0 if closes_it and run > 1 else run
+            if run <= _LONGEST_PROSE:
+                lines.append(line)
+        return "\n".join(lines)
 
     @property
     def signature(self) -> list[str]:

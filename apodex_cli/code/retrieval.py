@@ -20,7 +20,7 @@ _MATCHING_FILES, _PARSED_FILES, _PARSED_CHARS = 300, 24, 1_500_000
 _SOUGHT_NAMES, _FILES_PER_NAME = 12, 60
 _MINOR = 0.3
 _NAMED_AS_CODE, _NAMED_AS_WORD, _IN_NAMED_FILE = 1.0, 0.15, 1.6
-_HAS_LITERAL, _NAMED_CLASS = 0.6, 0.3
+_HAS_LITERAL = 0.6
 _LITERAL = re.compile(r"""(?<![\w.])(\d{2,12})\b|(?<!\w)'([^'\n]{3,80})'|"([^"\n]{3,80})\"""")
 # Of the best score.
 _WORTH_SHOWING = 0.35
@@ -49,7 +49,7 @@ def ranked(
     ]
     scores = _scores(parts, said)
     best, plain, terms = max(scores, default=0) or 1, set(words(request)), stems(request)
-    literals, lowered = _holding_literals(parts, request), set(words(request.lower()))
+    literals = _holding_literals(parts, request)
 
     def score(part: Excerpt, match: float) -> float:
         defined = {each.name for each in part.source.definitions if part.start <= each.line <= part.end}
@@ -57,7 +57,6 @@ def ranked(
         if strictly and not is_meant and match and not _shares_much(part, terms):
             return 0
         bonus = _NAMED_AS_CODE * bool(defined.intersection(names)) + _NAMED_AS_WORD * bool(defined & plain)
-        bonus += _NAMED_CLASS * _sets_up(part, lowered)
         bonus += _HAS_LITERAL * literals.get(part, 0)
         return (
             (match / best + bonus) * weight(part.path) * (_IN_NAMED_FILE if part.path in named_files else 1)
@@ -80,19 +79,13 @@ def filled(index: CodeIndex, parts: Sequence[Excerpt], char_budget: int) -> list
     chosen: list[Excerpt] = []
     for part in parts:
         # The best one may go over, since a part of it would mislead.
-        if chosen and len(part.text) > char_budget:
+        if chosen and len(part.abridged) > char_budget:
             continue
         for each in (part, *islice(_values_used(index, part), _MOST_VALUES * (len(chosen) < 4))):
             if (each is part or len(each.text) <= char_budget) and not any(map(each.overlaps, chosen)):
                 chosen.append(each)
-                char_budget -= len(each.text) + len(each.label)
+                char_budget -= len(each.abridged) + len(each.label)
     return chosen
-
-
-def _sets_up(part: Excerpt, names: Set[str]) -> bool:
-    """Whether it is the constructor of one of these classes, which shows what an instance holds."""
-    owner = part.definition.parent if part.definition and part.definition.is_constructor else None
-    return owner is not None and owner.name.lower() in names
 
 
 def _values(source: Source) -> list[Excerpt]:

@@ -14,10 +14,13 @@ from apodex_cli.verify.score import tests_passed
 
 _SECONDS = 15
 _MOST_FILES = 6
+_C_FAULTS = "implicit-function-declaration int-conversion incompatible-pointer-types discarded-qualifiers"
 # They know more than a grammar does, and need no build. One that is missing fails before the change too.
 _COMPILERS = {
     **dict.fromkeys((".js", ".cjs", ".mjs"), "node --check"),
-    **dict.fromkeys((".c", ".h"), "cc -fsyntax-only -Werror=implicit-function-declaration"),
+    **dict.fromkeys(
+        (".c", ".h"), f"cc -fsyntax-only {' '.join(f'-Werror={each}' for each in _C_FAULTS.split())}"
+    ),
     **dict.fromkeys((".cc", ".cpp", ".hpp"), "c++ -fsyntax-only"),
 }
 _PYTEST = "python3 -m pytest -q -o addopts= --continue-on-collection-errors --doctest-modules"

@@ -72,6 +72,8 @@ class ScriptedServer(ThreadingHTTPServer):
         """How it restates a request for the guided strategy. Those questions are kept in `routings`."""
         self.writes_no_code = False
         """Whether it has no idea when asked without tools, which leaves a guided task to its calls."""
+        self.chooses = False
+        """Whether its script also answers the guided strategy's question of which search results matter."""
         self.requests, self.routings = [], []
         self.window = 32768
         self.hanging = threading.Event()
@@ -115,7 +117,10 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         is_routing = request["messages"][0]["content"] == prompt("routing")
-        passes = server.writes_no_code and not (request.get("tools") or request.get("response_format"))
+        is_choosing = "three likeliest names" in (request["messages"][-1]["content"] or "")
+        passes = (is_choosing and not server.chooses) or (
+            server.writes_no_code and not (request.get("tools") or request.get("response_format"))
+        )
         (server.routings if is_routing else [] if passes else server.requests).append(request)
         messages, number = request["messages"], len(server.requests)
         lanes = (lane for words, lane in server.lanes.items() if words in messages[:2][-1]["content"])

@@ -13,7 +13,7 @@ from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import split_lines
 from apodex_cli.session.events import Notice
-from apodex_cli.strategies.guided.finding import about, abridged
+from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.secrets import explained
@@ -66,7 +66,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     parts = [part for part in parts if part.path not in dict(material)]
     cited = [*dict(material), *_places(parts)]
     # A small model heeds most what it has read last.
-    material += [(part.label, abridged(part)) for part in reversed(parts)]
+    material += [(part.label, part.abridged) for part in reversed(parts)]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
     return await _reply(job, material, ending, is_brief=True)
 

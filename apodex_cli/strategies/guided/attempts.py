@@ -21,7 +21,7 @@ from apodex_cli.verify.tampering.changed_tests import looks_weaker
 from inference.conversation import Request, ToolCall
 from sandbox.errors import FileError
 
-_ATTEMPTS, _WORKERS_ATTEMPTS = 24, 4
+_ATTEMPTS, _WORKERS_ATTEMPTS = 48, 4
 DEAD_END = Observation(prompt("dead_end"), ok=False)
 _Trail = tuple[str, ...]
 """The effects of an attempt's calls, for those that may have written something."""

@@ -1,5 +1,6 @@
 """Makes a change that no check judges, going by agreeing samples, the parser and the project's tests."""
 
+import re
 from collections.abc import Sequence
 
 from apodex_cli.agent.prompting import prompt
@@ -8,6 +9,7 @@ from apodex_cli.code.declarations import with_declarations
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import locate
 from apodex_cli.code.test_runs import TestRun
+from apodex_cli.code.words import words
 from apodex_cli.session.events import Notice
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided import edits
@@ -22,6 +24,7 @@ _ROUNDS, _TESTED = 2, 3
 _MOST_NAMED = 3
 _ALIKE = 0.5
 _COOLER = -0.2
+_OWN_MEMBER = re.compile(r"\b(?:self|this)\.(\w+)")
 
 
 async def change(job: Job) -> str | None:
@@ -55,18 +58,17 @@ async def change(job: Job) -> str | None:
 
 async def _finish(job: Job, patch: Patch, regressions: Regressions) -> str | None:
     """A new case of something is also needed wherever the old cases are listed, which the model overlooks."""
-    asked = set[str]()
-    while gap := next((each for each in _gaps(job, patch) if each.key not in asked), None):
-        asked.add(gap.key)
+    failures = 0
+    while failures < _ROUNDS and (gaps := _gaps(job, patch)):
+        gap, failures = gaps[failures % len(gaps)], failures + 1
         further = job.redirected(prompt("gap", gap=gap))
-        way = edits.changed_functions if gap.part.signature else edits.changed_lines
-        samples = await _sample(job, [gap.part], way(further, [gap.part], None, None))
+        samples = await _sample(job, [gap.part], edits.changed_lines(further, [gap.part], None, None))
         for whole in filter(None, map(patch.then, _by_agreement(samples)[:_TESTED])):
-            is_closed = len(_gaps(job, whole)) < len(_gaps(job, patch))
+            is_closed = len(_gaps(job, whole)) < len(gaps)
             if is_closed and not await regressions.broken_by(
                 whole.swaps(job.agent.workspace.code), whole.names
             ):
-                patch = whole
+                patch, failures = whole, failures - 1
                 break
     if (answer := await conclude(job, patch, None)) and (gaps := _gaps(job, patch)):
         raise Unverified(
@@ -110,8 +112,23 @@ async def _sample(job: Job, parts: Sequence[Excerpt], draft: Draft) -> list[Patc
             }
         )
         for patch in patches
-        if patch
+        if patch and not _invents(job, patch)
     ]
+
+
+def _invents(job: Job, patch: Patch) -> bool:
+    """Whether it reads a member of its own object that nothing in the project, or in the patch, sets."""
+    index = job.agent.workspace.code
+    for source, text in patch.texts.items():
+        for name in set(_OWN_MEMBER.findall(text)) - set(words(source.text)):
+            is_defined = re.search(
+                rf"(?:def |\.){name} *(?:[:=][^=]|\(self)|^\s*(?:async )?{name}\b", text, re.MULTILINE
+            )
+            if not is_defined and not any(
+                each and name in words(each.text) for each in map(index.source, index.mentioning(name, 50))
+            ):
+                return True
+    return False
 
 
 def _by_agreement(patches: Sequence[Patch]) -> list[Patch]:

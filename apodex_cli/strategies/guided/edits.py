@@ -10,7 +10,6 @@ from apodex_cli.code import splicing
 from apodex_cli.code.excerpts import Excerpt, joined
 from apodex_cli.code.languages import language_name
 from apodex_cli.code.localisation import Fault
-from apodex_cli.code.retrieval import defining
 from apodex_cli.code.source import Source
 from apodex_cli.code.words import spelt, words
 from apodex_cli.documents.lines import indent_of
@@ -24,7 +23,7 @@ from apodex_cli.strategies.guided.drafts import (
     quotable_lines,
     replacement,
 )
-from apodex_cli.strategies.guided.finding import abridged
+from apodex_cli.strategies.guided.finding import names_new_function
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.tools.secrets import explained
@@ -33,17 +32,17 @@ from inference.conversation import Reply
 _REASON = r"(?:[^\n`#]|`\w)[^\n]{10,300}\n\n"
 _CHANGE_TOKENS = 360
 _MOST_EDITS, _MOST_PLACES, _TELLING = 4, 3, 25
-_DEFINITION = r"\w[\w \t*&:<>,.()]*\([^\n;]*"
+_DEFINITION = r"\w[\w \t*&:<>,.()=]{0,80}\([^\n;]*"
 _PYTHON_DEFINITION = r"(?:async )?def \w+\(.*"
 
 
 def ways_to_change(job: Job, parts: Sequence[Excerpt]) -> list[Callable[..., Draft]]:
     """The better first. A new function is better written whole, and anything else by its lines."""
-    index = job.agent.workspace.code
-    is_new = any(not defining(index, name) for name in re.findall(r"\b(\w{1,80})\(", job.request)[:1])
     if job.is_about_prose or not language_name(parts[0].path):
         return [changed_lines]
-    return [changed_functions, changed_lines] if is_new else [changed_lines, changed_functions]
+    return (
+        [changed_functions, changed_lines] if names_new_function(job) else [changed_lines, changed_functions]
+    )
 
 
 def changed_functions(job: Job, parts: Sequence[Excerpt], fault: Fault | None, miss: Miss | None) -> Draft:
@@ -106,7 +105,7 @@ def _in_its_class(part: Excerpt) -> str:
     owners = (
         each for each in part.source.definitions if each.kind == "type" and each.line < part.start <= each.end
     )
-    return "\n".join([*(part.source.lines[each.line - 1] for each in owners), abridged(part)])
+    return "\n".join([*(part.source.lines[each.line - 1] for each in owners), part.abridged])
 
 
 def _meant(places: Sequence[tuple[Excerpt, int]], said: str) -> Sequence[tuple[Excerpt, int]]:

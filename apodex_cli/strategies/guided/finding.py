@@ -8,7 +8,7 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.languages import is_code
-from apodex_cli.code.retrieval import filled, ranked, worth_showing
+from apodex_cli.code.retrieval import defining, filled, ranked, worth_showing
 from apodex_cli.code.roles import is_check_file, is_test_file, weight
 from apodex_cli.code.synopses import synopses
 from apodex_cli.code.words import words
@@ -17,9 +17,8 @@ from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.listing import code_index
 
-_LONGEST_PROSE = 14
 _FEW_FILES = 20
-_OFFERED, _CHOSEN, _SEARCHED = 14, 3, 2
+_OFFERED, _CHOSEN, _SEARCHED = 14, 3, 3
 _REQUEST_CHARS, _CHOICE_TOKENS = 700, 60
 
 
@@ -40,7 +39,21 @@ async def about(job: Job, char_budget: int, *, editable: bool = False) -> list[E
         ]
         best = [part for _, part in found if part in parts]
         return list(dict.fromkeys([*best, *parts, *(part for _, part in rest)]))
-    return filled(index, await _likeliest(job, _without_wrappers(found)), char_budget)
+    owners = [part for _, part in found if editable and _sets_up_named_class(part, job.request)][:1]
+    owners = owners if owners and names_new_function(job) else []
+    return filled(index, [*owners, *await _likeliest(job, _without_wrappers(found))], char_budget)
+
+
+def names_new_function(job: Job) -> bool:
+    """Whether the first call that the request spells out is of nothing in the project."""
+    called = re.findall(r"\b(\w{1,80})\(", job.request)[:1]
+    return any(not defining(job.agent.workspace.code, name) for name in called)
+
+
+def _sets_up_named_class(part: Excerpt, request: str) -> bool:
+    """A new method needs the constructor, which shows what an instance holds."""
+    owner = part.definition.parent if part.definition and part.definition.is_constructor else None
+    return owner is not None and weight(part.path) == 1 and owner.name.lower() in words(request.lower())
 
 
 async def _likeliest(job: Job, found: Sequence[tuple[float, Excerpt]]) -> list[Excerpt]:
@@ -54,11 +67,12 @@ async def _likeliest(job: Job, found: Sequence[tuple[float, Excerpt]]) -> list[E
         return searched
     request = clip(job.request, _REQUEST_CHARS)
     listed = zip(offered, synopses(offered, f"{request} {job.hints}"), strict=True)
-    name = "|".join(dict.fromkeys(re.escape(part.name) for part in offered))
     question = Question(prompt("choose", job=job, request=request, listed=[*listed]), thinks=False)
-    regex = "\n".join(rf"{number + 1}\. `({name})`" for number in range(_CHOSEN))
+    # Held to the listed names, it takes any that starts like the one that it wanted.
+    regex = "\n".join(rf"{number + 1}\. `[\w.]{{1,80}}`" for number in range(_CHOSEN))
     (reply,) = await job.sample(question, _CHOICE_TOKENS, regex, count=1, heat=COLDEST)
-    chosen = [part for said in re.findall("`(.*)`", reply.text) for part in offered if part.name == said]
+    said = re.findall("`(.*)`", reply.text)
+    chosen = [part for name in said for part in offered if f".{part.name}".endswith(f".{name}")]
     turns = zip_longest([*dict.fromkeys(chosen)][:_CHOSEN], searched)
     return [part for turn in turns for part in turn if part]
 
@@ -82,15 +96,3 @@ def may_edit(job: Job, path: str) -> bool:
     commands = "\n".join(job.checks.commands)
     judges = bool(job.checks.failing) and (is_test_file(path) or is_check_file(path, commands))
     return not judges and job.agent.workspace.may_write(full_path(path))
-
-
-def abridged(part: Excerpt) -> str:
-    """With only the start of a long comment or docstring."""
-    lines, run = [], 0
-    for number, line in enumerate(part.lines, part.start):
-        run = run + 1 if number in part.source.prose else 0
-        closes_it = line.strip().endswith(('"""', "'''", "*/"))
-        run = 0 if closes_it and run > 1 else run
-        if run <= _LONGEST_PROSE:
-            lines.append(line)
-    return "\n".join(lines)

@@ -23,7 +23,6 @@ from apodex_cli.strategies.guided.drafts import (
     quotable_lines,
     replacement,
 )
-from apodex_cli.strategies.guided.finding import abridged
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.tools.secrets import explained
@@ -66,7 +65,7 @@ def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) ->
         texts = [text for place in places for text in splicing.at_line(part, *place)]
         return [_patch(part, text, reply) for text in (*texts, *splicing.moved_to_start(part, texts))]
 
-    text = _repair_prompt("lines", job, part, fault, miss, abridged(part))
+    text = _repair_prompt("lines", job, part, fault, miss, part.abridged)
     regex = _INTENT + replacement([part], quotable, with_prose=False)
     return Draft(Question(text, prompt("editing")), regex, _REASON_TOKENS + _LINES_TOKENS, patches)
 
@@ -82,7 +81,7 @@ def corrected_function(job: Job, part: Excerpt, fault: Fault, miss: Miss | None)
         runs = (old[at : at + _IN_STEP] for at in range(len(old) - _IN_STEP - _WORTH_SKIPPING + 1))
         return new != old[: len(new)] and len("".join(new[-_IN_STEP:])) > 30 and new[-_IN_STEP:] in runs
 
-    text = _repair_prompt("function", job, part, fault, miss, abridged(part))
+    text = _repair_prompt("function", job, part, fault, miss, part.abridged)
     return _whole(job, part, Question(text, suffices=is_back_in_step), _INTENT)
 
 
