@@ -66,10 +66,15 @@ def probed(
     *,
     traces: bool = False,
     only: Collection[str] = (),
+    untraced: Collection[str] = (),
     follow: str | None = None,
 ) -> str:
     """A script that runs every command, and fails if one does. Python is interrupted, so it still reports."""
-    variables = {"TRACE": "1" * traces, "ONLY": json.dumps(sorted(only))}
+    variables = {
+        "TRACE": "1" * traces,
+        "ONLY": json.dumps(sorted(only)),
+        "UNTRACED": json.dumps(sorted(untraced)),
+    }
     variables |= {} if follow is None else {"FOLLOW": follow}
     lines = [f"export APODEX_PROBE_{name}={shlex.quote(value)}" for name, value in variables.items()]
     lines.append(f'export APODEX_PROBE_ROOT="$PWD" PYTHONPATH={_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}; code=0')

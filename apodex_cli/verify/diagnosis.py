@@ -10,11 +10,12 @@ from apodex_cli.session.events import CheckKind
 from apodex_cli.tools.listing import code_index
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
+from sandbox.tasks import task_group
 
 # A slower check is not run a second time just to see what it covers.
 _SLOWEST_TRACED = 20
 _LEAST_SECONDS, _TRACING_FACTOR = 3, 6
-_SETUP_SECONDS = 20
+_SETUP_SECONDS, _MOST_UNTRACED = 20, 200
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ async def run_tests(
     *,
     traces: bool = False,
     only: Collection[str] = (),
+    untraced: Collection[str] = (),
     follow: str | None = None,
 ) -> TestRun:
     """Each command is stopped after `seconds`. `only` names the tests of pytest to run."""
-    script = probed(commands, seconds, traces=traces, only=only, follow=follow)
+    script = probed(commands, seconds, traces=traces, only=only, untraced=untraced, follow=follow)
     timeout = len(commands) * seconds + _SETUP_SECONDS
     return read_run(*await workspace.rehearse(script, {**swaps, **PROBE}, timeout))
 
@@ -59,12 +61,16 @@ async def examine(
     """`seen` is a run in which the commands failed."""
     index = await code_index(workspace)
     if seconds <= _SLOWEST_TRACED and any(name.endswith(".py") for name in index.names):
-        run = partial(
-            run_tests, workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds, traces=True
-        )
-        traced = await run()
-        # Tracing can make a sound test run out of time.
-        if traced.failures and not (traced.timed_out and seconds):
+        run = partial(run_tests, workspace, commands, {}, _LEAST_SECONDS + _TRACING_FACTOR * seconds)
+        async with task_group() as tasks:
+            plain, tracing = tasks.create_task(run()), tasks.create_task(run(traces=True))
+        traced, run = tracing.result(), partial(run, traces=True)
+        # A trace keeps objects alive and takes time, which some sound tests notice.
+        if spoilt := plain.result().passed.intersection(each.test for each in traced.failures):
+            traced = await run(untraced=spoilt) if len(spoilt) <= _MOST_UNTRACED else plain.result()
+        if not traced.failures or (traced.timed_out and seconds):
+            seen = plain.result() if plain.result().failures else seen
+        else:
             seen = traced
             if not traced.timed_out:
                 test = next((each.test for each in traced.failures if each.message), "")

@@ -21,6 +21,7 @@ from typing import Any
 _ROOT = os.environ["APODEX_PROBE_ROOT"] + "/"
 _TRACES = bool(os.environ.get("APODEX_PROBE_TRACE"))
 _ONLY = set(json.loads(os.environ.get("APODEX_PROBE_ONLY") or "[]"))
+_UNTRACED = set(json.loads(os.environ.get("APODEX_PROBE_UNTRACED") or "[]"))
 _FOLLOWED = os.environ.get("APODEX_PROBE_FOLLOW")
 _SCRIPT = ""
 _MOST_FOLLOWED = 20_000
@@ -132,8 +133,9 @@ def _begin(test: str) -> None:
     _returned.clear()
     _state.update(test=test, error=None, outcome="passed", explaining=False, calls=0)
     if _TRACES:
-        threading.settrace(_on_call)
-        sys.settrace(_on_call)
+        tracer = None if test in _UNTRACED else _on_call
+        threading.settrace(tracer)
+        sys.settrace(tracer)
 
 
 def _fail(error: BaseException | None) -> None:

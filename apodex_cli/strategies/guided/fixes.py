@@ -34,17 +34,18 @@ Way = Callable[[Job, Excerpt, Fault, Miss | None], Draft]
 _INTENT = r"The code should (?:[ -\-/-_a-~]|`[^`\n]{1,80}`|\.[0-9]){10,240}\.\n\n"
 _REASON_TOKENS, _LINES_TOKENS = 70, 130
 _LONGEST_PATH = 12
-_STATEMENT_TOKENS, _LINES_ABOVE, _PLACES_A_TURN = 60, 16, 3
+_STATEMENT_TOKENS, _LINES_ABOVE = 60, 16
 _IN_STEP, _WORTH_SKIPPING = 2, 4
 
 
 def ways_to_fix(part: Excerpt, fault: Fault) -> Iterator[Way]:
     """Without end. A way that has failed is seldom the next to succeed, so they take turns."""
     usual: list[Way] = [corrected_lines, corrected_function, *[fresh_function] * _is_documented(part)]
-    places = itertools.cycle(_statements_run(part, fault))
+    places = itertools.cycle(_statements_run(part, fault) if len(part.body) > 1 else ())
     while True:
-        yield from usual
-        yield from (partial(next_statement, line=line) for line in itertools.islice(places, _PLACES_A_TURN))
+        for way in usual:
+            yield way
+            yield from (partial(next_statement, line=line) for line in itertools.islice(places, 1))
 
 
 def corrected_lines(job: Job, part: Excerpt, fault: Fault, miss: Miss | None) -> Draft:

@@ -28,8 +28,8 @@ from sandbox.tasks import task_group
 _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN, _AT_ONCE = 2, 2
 _FOUND_TESTS_SECONDS = 30
-_FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 3, 3, 4
-_MOST_TRIMS, _MEANT = 8, 2
+_FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 2, 3, 4
+_MOST_TRIMS, _MEANT, _USUAL_LINES = 8, 2, 8
 _COOLEST, _HOTTEST = 0.1, 0.4
 
 
@@ -86,11 +86,22 @@ class Repair:
         suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
         if self._builds:
             return await self._next_change([*suspects])
+        # What has had a part of its fault mended is likely to hold the rest.
+        mended = {name for patch in self.made for name in patch.names}
+        suspects |= {part: max(suspects.values()) for part in suspects if part.name in mended}
         is_due = self._since_progress % _FEEDBACK_EVERY == _FEEDBACK_EVERY - 1
         miss = self._misses.pop() if self._misses and is_due else None
         if not suspects:
             return None
-        part = max(suspects, key=lambda each: suspects[each] ** _FOCUS / (1 + self._turns[each]) ** 1.5)
+
+        def promise(part: Excerpt) -> float:
+            """The ways to change a short function are soon exhausted."""
+            return float(
+                suspects[part] ** _FOCUS
+                / (1 + self._turns[part] * _USUAL_LINES / (_USUAL_LINES + len(part.body))) ** 2
+            )
+
+        part = max(suspects, key=promise)
         if miss:
             part = next((each for each in suspects if each.name in miss.patch.names), part)
             way: fixes.Way = fixes.corrected_function

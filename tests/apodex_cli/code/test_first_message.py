@@ -94,6 +94,16 @@ def test_coverage_finds_a_fault_that_is_in_no_trace(user, runner):
     assert {path for path in user.files() if ".pytest_cache" not in path.parts} == set(before)
 
 
+def test_a_test_that_fails_only_when_it_is_traced_is_not_the_fault(user, project):
+    watchful = "    def test_alone(self):\n        self.assertIsNone(__import__('sys').gettrace())\n"
+    (project / "test_shop.py").write_text(SHOP["test_shop.py"] + watchful)
+    first = first_message(user, "mend it", "--check", "python3 -m unittest test_shop")
+    assert ("This test fails" in first, "test_alone" in first.partition("This test fails")[2]) == (
+        True,
+        False,
+    )
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_elsewhere_the_trace_and_the_names_find_it(user, project):
     (project / "web/lib.js").write_text(
