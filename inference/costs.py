@@ -1,6 +1,6 @@
 """What a batch of each size costs on this machine, and so how long a draft is worth trying."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
@@ -20,18 +20,24 @@ class Costs:
     def record(self, size: int, seconds: float) -> None:
         self._seconds[size].append(seconds)
 
-    def best_length(self, pending: int, chances: Sequence[float]) -> int:
-        """How many drafted tokens to put behind the pending ones, for the most tokens a second."""
+    def best_lengths(self, pending: int, chances: Sequence[Sequence[float]]) -> list[int]:
+        """How many drafted tokens each sequence adds to the pending ones, for the most tokens a second."""
+        count = len(chances)
         if not self._seconds[1]:
-            return 0
-        expected = list(accumulate(accumulate(chances, mul), initial=1.0))
-        # What the pending tokens cost beyond a single one is due whatever is drafted.
-        due = self._cost(pending) - self._cost(1)
-        rates = {0: _WORTHWHILE / self._cost(1)}
+            return [0] * count
+        # A token's chance is never above that of the one before it, so each sequence keeps a prefix.
+        offers = [(odds, owner) for owner, each in enumerate(chances) for odds in accumulate(each, mul)]
+        offers.sort(key=lambda offer: -offer[0])
+        expected = list(accumulate((odds for odds, _ in offers), initial=float(count)))
+        # What the pending tokens cost beyond one for each sequence is due whatever is drafted.
+        least = self._cost(count)
+        due = self._cost(pending) - least
+        rates = {0: _WORTHWHILE * count / least}
         for size in _SIZES:
-            if 0 < (length := size - pending) <= len(chances):
-                rates[length] = expected[length] / max(self._cost(size) - due, self._cost(1))
-        return max(rates, key=rates.__getitem__)
+            if 0 < (length := size - pending) <= len(offers):
+                rates[length] = expected[length] / max(self._cost(size) - due, least)
+        taken = Counter(owner for _, owner in offers[: max(rates, key=rates.__getitem__)])
+        return [taken[owner] for owner in range(count)]
 
     def _cost(self, size: int) -> float:
         """The least of the last few times, since other work on the machine only ever adds."""

@@ -7,7 +7,7 @@ rewind, a prefix counts only up to its last snapshot.
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -243,18 +243,29 @@ class Scheduler:
             ahead = [length - len(slot.computed) for length in slot.landmarks if length > len(slot.computed)]
             tokens = slot.pending[: min([room // (len(running) - index), *ahead])]
             room -= len(tokens)
-            caught_up = len(tokens) == len(slot.pending)
-            # Several sequences already use what a batch has to spare.
-            draft = self._draft(slot, room) if caught_up and len(running) == 1 else ()
-            spans.append(Span(slot.sequence, len(slot.computed), tokens, caught_up, draft))
+            spans.append(
+                Span(slot.sequence, len(slot.computed), tokens, len(tokens) == len(slot.pending), ())
+            )
+        # A state that forgets has copies to go back to for one sequence's draft alone.
+        if (
+            spans
+            and all(span.wants_logits for span in spans)
+            and (len(spans) == 1 or not self._state.forgets)
+        ):
+            drafts = self._drafts(running, room)
+            spans = [replace(span, draft=draft) for span, draft in zip(spans, drafts, strict=True)]
         return sorted(spans, key=lambda span: span.sequence)
 
-    def _draft(self, slot: _Slot, room: int) -> Sequence[int]:
-        most = min(room, self._state.longest_draft(len(slot.pending)))
-        if not slot.job or not most:
-            return ()
-        draft = slot.job.draft(most)
-        return draft.tokens[: self._costs.best_length(len(slot.pending), draft.chances)]
+    def _drafts(self, slots: Sequence[_Slot], room: int) -> list[Sequence[int]]:
+        pending = sum(len(slot.pending) for slot in slots)
+        most = min(room, self._state.longest_draft(pending)) // len(slots)
+        drafts = [slot.job.draft(most) if slot.job and most else Draft() for slot in slots]
+        lengths = (
+            self._costs.best_lengths(pending, [draft.chances for draft in drafts])
+            if most
+            else [0] * len(slots)
+        )
+        return [draft.tokens[:length] for draft, length in zip(drafts, lengths, strict=True)]
 
     def _run(self, spans: list[Span]) -> None:
         batch = [(span, slot, slot.job) for span in spans if (slot := self._slots[span.sequence]).job]
@@ -270,8 +281,9 @@ class Scheduler:
                 slot.computed = []
                 job.fail(error)
             return
-        if len(spans) == 1 and (spans[0].draft or len(spans[0].tokens) == 1):
-            self._costs.record(len(spans[0].tokens) + len(spans[0].draft), time.perf_counter() - started)
+        if any(span.draft for span in spans) or all(len(span.tokens) == 1 for span in spans):
+            size = sum(len(span.tokens) + len(span.draft) for span in spans)
+            self._costs.record(size, time.perf_counter() - started)
         for span, slot, job in batch:
             slot.computed += span.tokens
             del slot.pending[: len(span.tokens)]

@@ -97,5 +97,11 @@ def timed(**seconds):
 def test_a_drafts_length_follows_the_measured_costs_and_the_odds():
     lumpy = timed(n1=96, n2=172, n4=178, n8=380, n12=480, n16=547, n24=800, n32=1037)
     flat = timed(n1=10, n2=10, n4=10, n8=10, n12=10, n16=10, n24=11, n32=11)
-    assert [lumpy.best_length(1, [chance] * 31) for chance in (0.4, 0.9, 0.999)] == [0, 3, 31]
-    assert flat.best_length(1, [0.4] * 31) == 15
+    assert [lumpy.best_lengths(1, [[chance] * 31]) for chance in (0.4, 0.9, 0.999)] == [[0], [3], [31]]
+    assert flat.best_lengths(1, [[0.4] * 31]) == [15]
+
+
+def test_sequences_share_a_batch_by_how_likely_their_drafts_are():
+    costs = timed(n1=42, n2=60, n4=72, n8=109, n12=137, n16=171, n24=260, n32=326)
+    assert costs.best_lengths(4, [[0.99] * 6, [0.1] * 6, [], [0.99] * 6]) == [6, 0, 0, 6]
+    assert costs.best_lengths(4, [[0.3] * 6] * 4) == [0] * 4

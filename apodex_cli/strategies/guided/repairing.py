@@ -28,8 +28,8 @@ from sandbox.tasks import task_group
 _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN, _AT_ONCE = 2, 2
 _FOUND_TESTS_SECONDS = 30
-_FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 2, 3, 4
-_MOST_TRIMS, _MEANT, _USUAL_LINES = 8, 2, 8
+_FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 1.7, 3, 4
+_MOST_TRIMS, _MEANT = 8, 2
 _COOLEST, _HOTTEST = 0.1, 0.4
 
 
@@ -81,27 +81,20 @@ class Repair:
         self._since_progress = 0
 
     async def _next_draft(self) -> Draft | None:
-        """A near miss gets its feedback now and then. Each suspect gets rounds by its score."""
+        """A near miss gets its feedback now and then. Each suspect gets rounds by its rank."""
         job, fault = self._job, self._diagnosis.fault
-        suspects = {part: score for score, part in fault.suspects if may_edit(job, part.path)}
+        suspects = [part for _, part in fault.suspects if may_edit(job, part.path)]
         if self._builds:
-            return await self._next_change([*suspects])
+            return await self._next_change(suspects)
         # What has had a part of its fault mended is likely to hold the rest.
         mended = {name for patch in self.made for name in patch.names}
-        suspects |= {part: max(suspects.values()) for part in suspects if part.name in mended}
+        suspects.sort(key=lambda part: part.name not in mended)
         is_due = self._since_progress % _FEEDBACK_EVERY == _FEEDBACK_EVERY - 1
         miss = self._misses.pop() if self._misses and is_due else None
         if not suspects:
             return None
-
-        def promise(part: Excerpt) -> float:
-            """The ways to change a short function are soon exhausted."""
-            return float(
-                suspects[part] ** _FOCUS
-                / (1 + self._turns[part] * _USUAL_LINES / (_USUAL_LINES + len(part.body))) ** 2
-            )
-
-        part = max(suspects, key=promise)
+        # Ranks are a better guide than scores: the first is right two times in three.
+        _, part = min(enumerate(suspects, 1), key=lambda each: each[0] ** _FOCUS * (1 + self._turns[each[1]]))
         if miss:
             part = next((each for each in suspects if each.name in miss.patch.names), part)
             way: fixes.Way = fixes.corrected_function
