@@ -10,11 +10,13 @@ from apodex_cli.code.index import CodeIndex
 from apodex_cli.documents.analysis import with_analysis
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.library import Library
+from apodex_cli.documents.python_jail import PythonJail
 from apodex_cli.documents.reader import Reader
 from apodex_cli.session import folders
 from apodex_cli.session.events import Notice
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import UsageError
+from apodex_cli.tables.database import Database
 from apodex_cli.tools.workspace import Approve, Workspace
 from quant.memory import measure_memory
 from sandbox.jail import Jail
@@ -39,6 +41,8 @@ async def open_workspace(
     return Workspace(
         jail,
         library,
+        # What it has read must lie in no /tmp that the model can reach.
+        Database(PythonJail(replace(layout, scratch=layout.scratch / "tables"), chosen.jail)),
         code,
         session.ledger,
         approve,

@@ -8,6 +8,9 @@ NOTEBOOK = ".ipynb"
 RENDERED = BINARY | {NOTEBOOK}
 """What the model reads of these is not what is in the file."""
 DELIMITED = frozenset({".csv", ".tsv"})
+SQLITE = frozenset({".sqlite", ".sqlite3", ".db"})
+JSON_LINES = frozenset({".jsonl", ".ndjson"})
+TABLES = DELIMITED | WORKBOOKS | SQLITE | JSON_LINES | {".parquet"}
 PROSE = frozenset({".txt", ".md", ".markdown", ".rst", ".adoc", ".org", ".tex"})
 PLAIN = PROSE | DELIMITED | {".json"}
 """Deliverables that can be written by hand."""

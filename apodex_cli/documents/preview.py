@@ -32,7 +32,7 @@ async def preview(
 ) -> Preview:
     """Of the documents that the task names, and of the user's material. With no room, only their titles."""
     task = unicodedata.normalize("NFC", task)
-    named = [each for each in entries if kinds.suffix(each.path) not in kinds.PROSE and _named(each, task)]
+    named = [each for each in entries if kinds.suffix(each.path) not in kinds.PROSE and is_named(each, task)]
     subjects = list(dict.fromkeys([*named, *material]))
     if not subjects:
         return Preview()
@@ -46,7 +46,7 @@ async def preview(
             continue
         outlines[entry] = views.title(name, document)
         # What the user attached with @ comes with the task anyway.
-        if share >= _LEAST_SHARE and not _named(entry, task, r'@(?:"[^"]*|[^\s@]*)'):
+        if share >= _LEAST_SHARE and not is_named(entry, task, r'@(?:"[^"]*|[^\s@]*)'):
             view = views.opening(name, document, share)
             if view.whole or document.tabular:
                 outlines[entry] = view.text
@@ -61,16 +61,21 @@ async def preview(
     ]
     if not unseen or (left := char_budget - sum(map(len, texts))) < _LEAST_SHARE:
         return Preview(texts)
-    for entry in named:
-        task = task.replace(_name(entry), " ")
-    findings = await library.search(task, unseen, _HITS, _SECONDS)
+    findings = await library.search(without_names(task, named), unseen, _HITS, _SECONDS)
     return Preview(texts, views.hits(findings, left) if findings.passages else "")
+
+
+def without_names(task: str, entries: Sequence[DocumentFile]) -> str:
+    """Every passage of a file would match its name."""
+    for entry in entries:
+        task = task.replace(_name(entry), " ")
+    return task
 
 
 def _name(entry: DocumentFile) -> str:
     return unicodedata.normalize("NFC", PurePosixPath(entry.path).name)
 
 
-def _named(entry: DocumentFile, task: str, before: str = r"(?<![\w.-])") -> bool:
+def is_named(entry: DocumentFile, task: str, before: str = r"(?<![\w.-])") -> bool:
     name = _name(entry)
     return name in task and bool(re.search(rf"{before}{re.escape(name)}(?!\w)", task))

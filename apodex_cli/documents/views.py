@@ -43,7 +43,10 @@ def opening(name: str, document: Document, char_budget: int) -> View:
     kept = fitting(shown, char_budget - _FOOTER) or shown[:1]
     if len(kept) < len(shown):
         kept.append(f"[More from start_line={spans[len(kept) - 1][1].start + 1}.]")
-    return View("\n".join([*kept, "[These are only the first rows. Run code to compute from all.]"]), False)
+    return View(
+        "\n".join([*kept, "[These are only the first rows. Compute from all with a query or a script.]"]),
+        False,
+    )
 
 
 def page(name: str, document: Document, char_budget: int, start: int, end: int | None) -> View:

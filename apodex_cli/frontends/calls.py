@@ -11,7 +11,14 @@ from apodex_cli.session.events import Called, Observed
 
 EDIT = "file_editor_str_replace"
 _SEARCHES = {"search_code": "pattern", "search_documents": "query"}
-_SUBJECTS = {"bash": "command", "read_file": "path", "create_file": "path", EDIT: "path", **_SEARCHES}
+_SUBJECTS = {
+    "bash": "command",
+    "read_file": "path",
+    "create_file": "path",
+    EDIT: "path",
+    "query_tables": "sql",
+    **_SEARCHES,
+}
 _RESULT_LINES = 8
 _DIFF_LINES = 80
 _HIT_WIDTH = 200
@@ -40,7 +47,7 @@ def result(observed: Observed) -> Text | None:
             return tail(observed.text, "yellow")
         # An error's first line says what is wrong, and the rest is for the model.
         return tail(observed.text.partition("\n")[0], "yellow")
-    if observed.name in _SEARCHES:
+    if observed.name in (*_SEARCHES, "query_tables"):
         return _hits(observed.text)
     return tail(observed.text, "dim") if observed.name == "bash" else None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from apodex_cli.session import history
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
+from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.read import READ_FILE
 from apodex_cli.tools.replace import STR_REPLACE
 from apodex_cli.tools.search import SEARCH_CODE
@@ -14,6 +15,7 @@ from apodex_cli.tools.search_documents import SEARCH_DOCUMENTS
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.shelf import shelf
 from apodex_cli.tools.shell import BASH
+from apodex_cli.tools.table_files import has_data, table_files
 from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError
 from apodex_cli.tools.workspace import Declined, Proposal, Workspace
 from inference.conversation import ToolCall
@@ -47,11 +49,13 @@ class ToolRegistry(dict[str, Tool]):
 
 
 async def built_in_tools(workspace: Workspace) -> ToolRegistry:
-    """A tool costs prompt tokens on every start, so a search is offered only where it is needed."""
+    """A tool costs prompt tokens on every start, so the others are offered only where they are needed."""
     tools = [*ALWAYS_OFFERED]
     names = await project_files(workspace)
     if len(names) > SMALL_PROJECT:
         tools.append(SEARCH_CODE)
     if (await shelf(workspace, names)).worth_searching:
         tools.append(SEARCH_DOCUMENTS)
+    if has_data(await table_files(workspace, names)):
+        tools.append(QUERY_TABLES)
     return ToolRegistry(tools)

@@ -19,6 +19,7 @@ from apodex_cli.session import history
 from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped, Task
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.log import Log
+from apodex_cli.tables.database import Database
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
 from sandbox.errors import FileError, JailError, StaleFile
@@ -62,6 +63,7 @@ class Workspace:
         self,
         jail: MaskingJail,
         library: Library,
+        tables: Database,
         code: CodeIndex,
         ledger: Ledger,
         approve: Approve,
@@ -73,6 +75,7 @@ class Workspace:
         self.stages = stages
         self.jail = jail
         self.library = library
+        self.tables = tables
         self.code = code
         self.ledger = ledger
         self.command_timeout = command_timeout

@@ -47,6 +47,8 @@ def apodex_options() -> Iterator[str]:
     yield from (str(HERE / "start_apodex.py"), "--recursive-copy-metadata=apodex-cli")
     code = {module for package in OURS for module in modules(PACKAGES, package)}
     yield from (f"--hidden-import={module}" for module in sorted(code))
+    # These are imported by name, when they are first needed.
+    yield from (f"--hidden-import={module}" for module in ("matplotlib.backends.backend_svg", "uuid"))
     for file in distribution("apodex-cli").files or ():
         module = ".".join(file.with_suffix("").parts).removesuffix(".__init__")
         if file.parts[0] in OURS and file.suffix != ".pyc" and not (file.suffix == ".py" and module in code):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.prompting import prompt
@@ -11,9 +12,13 @@ from apodex_cli.documents import analysis, kinds
 from apodex_cli.documents.preview import Preview, preview
 from apodex_cli.session import history
 from apodex_cli.session.events import Notice, Task
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.tables import views
+from apodex_cli.tables.records import Findings
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
 from apodex_cli.tools.shelf import Shelf, shelf
+from apodex_cli.tools.table_files import has_data, named_in, table_files, together
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
@@ -24,6 +29,7 @@ _MOST_DOCUMENTS = 4000
 _MAP_CHARS = range(1000, 6000)
 _SLOW_TO_INDEX = 5000
 _MAPPED_MATCHES = 20
+_MOST_TABLES, _QUICK_BYTES = 20, 32 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Survey:
     documents: Preview
     offers_analysis: bool
     symbols: Sequence[str]
+    tables: str
 
     def orientation(self, *, previews: bool = True) -> str:
         return prompt(
@@ -44,6 +51,7 @@ class Survey:
             count=len(self.files),
             map=self.files if len(self.files) <= SMALL_PROJECT else project_map.outline(self.files),
             symbols=self.symbols,
+            tables=self.tables if previews else "",
             analysis=analysis.COMMAND if self.offers_analysis else "",
             documents=self.documents if previews else Preview(),
         )
@@ -55,10 +63,10 @@ async def survey(workspace: Workspace, window: int, request: str = "") -> Survey
     found = await shelf(workspace, names)
     documents = await _documents(workspace, found, window)
     # In a project that is only code, the announcement would cost tokens and distract.
-    has_data = bool(documents.outlines) or any(
+    is_analysis = bool(documents.outlines) or any(
         kinds.suffix(name) in kinds.WORKBOOKS | kinds.DELIMITED for name in names
     )
-    analyst = has_data and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
+    analyst = is_analysis and (await workspace.look(f"command -v {analysis.COMMAND}")).exit_code == 0
     if len(names) > _SLOW_TO_INDEX and not workspace.code.exists:
         workspace.ledger.log.append(Notice(text=f"Indexing {len(names):,} files. This is done once."))
     await workspace.code.refresh(names)
@@ -66,7 +74,15 @@ async def survey(workspace: Workspace, window: int, request: str = "") -> Survey
     symbols = project_map.symbols(
         workspace.code, relevant, min(max(window // 32, _MAP_CHARS.start), _MAP_CHARS.stop)
     )
-    return Survey(names, found.inputs, instructions, documents, analyst, symbols)
+    return Survey(
+        names,
+        found.inputs,
+        instructions,
+        documents,
+        analyst,
+        symbols,
+        await _tables(workspace, names, request, window),
+    )
 
 
 async def news(workspace: Workspace, window: int, attached: Sequence[str]) -> str:
@@ -92,6 +108,27 @@ async def _documents(workspace: Workspace, found: Shelf, window: int, only: Sequ
     except FileError as error:
         log.append(Notice(text=str(error)))
         return Preview()
+
+
+async def _tables(workspace: Workspace, names: Sequence[str], request: str, window: int) -> str:
+    """The schemas of those that are named or attached, or of all in a small project. Others are named."""
+    if not has_data(files := await table_files(workspace, names)):
+        return ""
+    attached = [each for each in files if each.path.startswith("/inputs/")]
+    meant = named_in(request, files) or attached or (files if len(names) <= SMALL_PROJECT else [])
+    sizes = accumulate(each.size for each in meant[:_MOST_TABLES])
+    quick = [each for each, size in zip(meant, sizes, strict=False) if size <= _QUICK_BYTES]
+    try:
+        found = await workspace.tables.ask(together(quick, files), about=request) if quick else Findings()
+    except FileError as error:
+        workspace.ledger.log.append(Notice(text=str(error)))
+        return ""
+    others = [
+        f"{each.name} ({short_name(each.path)})" for each in files if each not in quick and has_data([each])
+    ]
+    lines = [views.schema(found, request, min(_MOST_DOCUMENTS, window // 4))]
+    lines += [f"-- DESCRIBE gives the columns of: {', '.join(others[:_MOST_TABLES])}"] * bool(others)
+    return workspace.jail.mask("\n".join(filter(None, lines)))
 
 
 async def _instructions(workspace: Workspace, char_budget: int) -> str:

@@ -2,32 +2,73 @@
 
 import csv
 import io
+import re
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from apodex_cli.documents.document import Document, Section, Unreadable, counted, one_line
 from apodex_cli.documents.parsers.header import SAMPLE_ROWS, header_index
 from apodex_cli.documents.parsers.prose import lines_of, start_of
+from apodex_cli.documents.text import Decoded
 
 _KEPT_BYTES = 4 << 20
 _COUNTED_BYTES = 256 << 20
+_NUMBER = re.compile(r"[-+]?[\d. ]*,?\d*")
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
-def parse(path: Path) -> Document:
+@dataclass(frozen=True)
+class Layout:
+    decoded: Decoded
+    """The file's start."""
+    lines: list[str]
+    cut: bool
+    separator: str
+    header: list[str]
+    header_start: int
+    """How many lines are above the header."""
+    header_end: int
+
+
+def layout_of(path: Path) -> Layout:
     csv.field_size_limit(sys.maxsize)
     decoded, cut = start_of(path, _KEPT_BYTES)
     lines = lines_of(decoded, cut)
     if not any(map(str.strip, lines)):
         raise Unreadable("is empty.")
     separator = max(_SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
-    sample = csv.reader(lines, delimiter=separator)
+    if separator == "," and all(map(_NUMBER.fullmatch, lines[1:SAMPLE_ROWS])) and "," not in lines[0]:
+        # One column, of numbers that have commas.
+        separator = ";"
+    sample = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [(row, sample.line_num) for row in islice(sample, SAMPLE_ROWS)]
     index = header_index([row for row, _ in rows])
-    header, above = rows[index][0], rows[index - 1][1] if index else 0
-    count, flaw = _count(path, decoded.encoding, separator, rows[index][1], len(header))
+    above, found = rows[index - 1][0] if index else [], rows[index][0]
+    # Rows that are wider than their header must not make a title of it.
+    if (
+        len(above) > 1
+        and all(above)
+        and any(cell and _NUMBER.fullmatch(cell) for cell in found[: len(above)])
+    ):
+        index -= 1
+    return Layout(
+        decoded, lines, cut, separator, rows[index][0], rows[index - 1][1] if index else 0, rows[index][1]
+    )
+
+
+def lines_in(data: BinaryIO, encoding: str, errors: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(data, encoding, errors, newline="")
+
+
+def parse(path: Path) -> Document:
+    layout = layout_of(path)
+    decoded, lines, separator, header = layout.decoded, layout.lines, layout.separator, layout.header
+    count, flaw = _count(path, decoded.encoding, separator, layout.header_end, len(header))
+    above, cut = layout.header_start, layout.cut
     if lines[0].startswith(("```", "| ")):
         flaw = "it is Markdown"
     facts = [f"table, {count} below the header", counted(len(header), "column")]
@@ -48,7 +89,7 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
 def _count(path: Path, encoding: str, separator: str, skipped: int, width: int) -> tuple[str, str]:
     """The number of rows in words, and the first flaw."""
     count, flaw = 0, ""
-    with path.open("rb") as data, io.TextIOWrapper(data, encoding, "replace", newline="") as file:
+    with path.open("rb") as data, lines_in(data, encoding, "replace") as file:
         rows = csv.reader(islice(file, skipped, None), delimiter=separator, strict=True)
         while True:
             try:

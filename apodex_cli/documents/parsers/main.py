@@ -11,6 +11,7 @@ from pathlib import Path
 
 from apodex_cli.documents import kinds
 from apodex_cli.documents.document import MOST_CHARACTERS, Document, Unreadable, one_line
+from apodex_cli.documents.parsers.stand_ins import refuse_stand_ins
 
 # By name, so that a PDF does not wait for the spreadsheet library to load.
 _PARSERS = {
@@ -22,12 +23,10 @@ _PARSERS = {
     **dict.fromkeys(kinds.WORKBOOKS, "workbook"),
     **dict.fromkeys(kinds.DELIMITED, "delimited"),
 }
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
 
 def main() -> None:
     seconds, *paths = sys.argv[1:]
-    print("ready", flush=True)
     for path in paths:
         # With no handler this ends the process, also in the middle of a library's native code.
         signal.alarm(int(seconds))
@@ -41,7 +40,7 @@ def _answer(path: Path) -> object:
     except (ImportError, OSError):
         return None
     try:
-        _refuse_stand_ins(path)
+        refuse_stand_ins(path)
         return asdict(_bounded(parser.parse(path)))
     except Unreadable as error:
         return str(error)
@@ -51,20 +50,6 @@ def _answer(path: Path) -> object:
         # On a damaged file the libraries raise errors of every type.
         kind, detail = path.suffix[1:].upper(), one_line(str(error))[:160] or type(error).__name__
         return f"is damaged, or is not a real {kind} file ({detail})."
-
-
-def _refuse_stand_ins(path: Path) -> None:
-    kind = kinds.suffix(path.name)
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
-        raise Unreadable("is empty.")
-    if start.startswith(b"version https://git-lfs"):
-        raise Unreadable("is only a Git LFS pointer. The user can fetch the file with: git lfs pull")
-    if start.startswith(_COMPOUND_FILE) and kind not in kinds.FOREIGN:
-        if "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
-            raise Unreadable("is encrypted with a password. The user must save a copy without one.")
-        raise Unreadable(f"is in an old Office format, despite its name. The user must save it as {kind}.")
 
 
 def _bounded(document: Document) -> Document:

@@ -1,29 +1,39 @@
-"""PDF, page by page."""
+"""PDF, page by page, with what is filled into its form and what is noted on it."""
 
+import ctypes
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pypdfium2
-from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+from pypdfium2 import raw
 
-from apodex_cli.documents.document import Document, Unreadable, counted
+from apodex_cli.documents.document import Document, Unreadable, counted, one_line
 
 # How PDFium marks the hyphen of a word that runs on to the next line.
 _SOFT_HYPHENS = dict.fromkeys((0x02, 0xFFFE))
+_AFTER_A_DIGIT = re.compile(r"(?<=\d)[-\u2212]?(?=\d)")
+_RAISED, _SMALLER = 0.25, 0.9
+_CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+_MARKS = {raw.FPDF_ANNOT_STRIKEOUT: "Struck out", raw.FPDF_ANNOT_REDACT: "Marked for removal"}
 
 
 def parse(path: Path) -> Document:
     try:
         pdf = pypdfium2.PdfDocument(path)
     except pypdfium2.PdfiumError as error:
-        if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY):
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Unreadable("is encrypted with a password. The user must save a copy without one.") from None
         raise
-    texts = []
     with pdf:
-        for page in pdf:
-            texts.append(page.get_textpage().get_text_range().translate(_SOFT_HYPHENS).strip())
-            page.close()
-    document = Document(f"PDF, {counted(len(texts), 'page')}")
+        pdf.init_forms()
+        texts = [_page(page, pdf.formenv) for page in pdf]
+        facts = [f"PDF, {counted(len(texts), 'page')}"]
+        facts += ["with an XFA form that is not read"] * (pdf.get_formtype() == raw.FORMTYPE_XFA_FULL)
+        if attached := pdf.count_attachments():
+            facts.append(f"with {counted(attached, 'attached file')}, not read")
+    document = Document(", ".join(facts))
     if not any(texts):
         document.summary += ", with no text: it is a scan or holds only pictures, and needs OCR to be read"
         return document
@@ -32,3 +42,67 @@ def parse(path: Path) -> Document:
     for number, text in enumerate(texts, 1):
         document.add(f"page {number}", [text], detail="" if text else "no text; it is blank or a scan")
     return document
+
+
+def _page(page: Any, form: Any) -> str:
+    layer = page.get_textpage()
+    text = _with_powers(layer).translate(_SOFT_HYPHENS).strip()
+    notes = list(_annotations(page, layer, form))
+    page.close()
+    return "\n".join([text, *notes]).strip()
+
+
+def _with_powers(layer: Any) -> str:
+    """A raised digit after a digit is a power or a footnote's mark, and no part of the number."""
+
+    def marked(gap: re.Match[str]) -> str:
+        at, then = (
+            raw.FPDFText_GetCharIndexFromTextIndex(layer, each) for each in (gap.start() - 1, gap.end())
+        )
+        if min(at, then) < 0:
+            return gap[0]
+        (_, bottom, _, top), (_, low, _, high) = layer.get_charbox(at), layer.get_charbox(then)
+        is_raised = (
+            low - bottom > _RAISED * (top - bottom) and high > top and high - low < _SMALLER * (top - bottom)
+        )
+        return "^" * is_raised + gap[0]
+
+    text: str = layer.get_text_range()
+    return _AFTER_A_DIGIT.sub(marked, text)
+
+
+def _annotations(page: Any, layer: Any, form: Any) -> Iterator[str]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            yield from _field(annotation, form)
+        elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
+            if kind in _MARKS and raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF()):
+                marked = layer.get_text_bounded(box.left, box.bottom, box.right, box.top)
+                yield f"[{_MARKS[kind]}: {one_line(marked)}]"
+            if note := _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"):
+                yield f"[Comment: {note}]"
+        raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _field(annotation: Any, form: Any) -> Iterator[str]:
+    """A field that the form's own list lacks still has its name and value."""
+    name, value = (_string(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"T", b"V"))
+    if form and (kind := raw.FPDFAnnot_GetFormFieldType(form, annotation)) >= 0:
+        if kind == raw.FPDF_FORMFIELD_PUSHBUTTON:
+            return
+        names = (raw.FPDFAnnot_GetFormFieldAlternateName, raw.FPDFAnnot_GetFormFieldName)
+        name = next(filter(None, (_string(each, form, annotation) for each in names)), name)
+        value = _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+        if kind in _CHOICES:
+            name += f" ({_string(raw.FPDFAnnot_GetFormFieldExportValue, form, annotation)})"
+            value = "ticked" if raw.FPDFAnnot_IsChecked(form, annotation) else "not ticked"
+    yield f"[Form field {name}: {value or 'empty'}]"
+
+
+def _string(function: Callable[..., int], *arguments: Any) -> str:
+    """PDFium gives a string's size, and then fills a buffer with it."""
+    buffer = ctypes.create_string_buffer(size := function(*arguments, None, 0))
+    function(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
+    return one_line(buffer.raw[:-2].decode("utf-16-le", "replace"))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pptx
+from pptx.oxml.ns import qn
 from pptx.shapes.group import GroupShape
 
 from apodex_cli.documents.document import Document, counted, one_line
@@ -17,7 +18,15 @@ def parse(path: Path) -> Document:
         texts = list(_texts(slide.shapes))
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text:
             texts.append(f"Notes: {notes.text}")
-        document.add(f"slide {number}", texts, detail="" if any(texts) else "no text")
+        document.add(
+            f"slide {number}",
+            texts,
+            detail="hidden"
+            if slide.element.get("show") in ("0", "false")
+            else ""
+            if any(texts)
+            else "no text",
+        )
     return document
 
 
@@ -26,11 +35,33 @@ def _texts(shapes: Any) -> Iterator[str]:
         if isinstance(shape, GroupShape):
             yield from _texts(shape.shapes)
         elif shape.has_text_frame:
-            yield shape.text_frame.text
+            yield _text(shape.text_frame)
         elif getattr(shape, "has_table", False):
-            yield from (" | ".join(one_line(cell.text) for cell in row.cells) for row in shape.table.rows)
+            yield from _table(shape.table)
         elif getattr(shape, "has_chart", False):
             yield from _chart(shape.chart)
+
+
+def _text(frame: Any) -> str:
+    """With the formatting that changes what it says."""
+
+    def styled(run: Any) -> str:
+        style = run.find(qn("a:rPr"))
+        found = {} if style is None or not run.text.strip() else style.attrib
+        text: str = "^" * (float(found.get("baseline", "0").rstrip("%")) > 0) + run.text
+        return text if found.get("strike", "noStrike") == "noStrike" else f"~~{text}~~"
+
+    return "\n".join("".join(map(styled, paragraph._p.content_children)) for paragraph in frame.paragraphs)
+
+
+def _table(table: Any) -> Iterator[str]:
+    """A cell that is merged downwards holds for each of its rows."""
+    above: dict[int, str] = {}
+    for row in table.rows:
+        above |= {
+            at: one_line(_text(cell.text_frame)) for at, cell in enumerate(row.cells) if not cell._tc.vMerge
+        }
+        yield " | ".join(above.values())
 
 
 def _chart(chart: Any) -> Iterator[str]:

@@ -8,13 +8,16 @@ import docx
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
-from apodex_cli.documents.document import Document, one_line
+from apodex_cli.documents.document import Document, counted, one_line
 
 _PARAGRAPH, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))
 _SIGNS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
 _NOTES = (qn("w:footnoteReference"), qn("w:endnoteReference"))
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 _UNSEEN = (qn("w:pPr"), qn("w:del"), qn("w:moveFrom"), _FALLBACK)
+_STYLES = {qn("w:strike"): "~~{}~~", qn("w:dstrike"): "~~{}~~", qn("w:vanish"): "[hidden: {}]"}
+_FORMULA = {qn("m:num"): "({})/", qn("m:den"): "({})", qn("m:sup"): "^({})", qn("m:rad"): "root({})"}
+_UNREAD = {"image": "picture", "chart": "chart", "oleObject": "embedded object", "package": "embedded file"}
 _MARGINS = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
@@ -32,6 +35,9 @@ def parse(path: Path) -> Document:
         if (kind := relation.reltype.rpartition("/")[2]) in _MARGINS:
             sections.append((kind, _margin(parse_xml(relation.target_part.blob))))
     document = Document("Word document")
+    kinds = [relation.reltype.rpartition("/")[2] for relation in word.part.rels.values()]
+    if unread := [counted(kinds.count(kind), noun) for kind, noun in _UNREAD.items() if kind in kinds]:
+        document.summary += f", with {' and '.join(unread)} not read"
     for place, lines in sections:
         if place.startswith("section") or any(map(str.strip, lines)):
             document.add(place, lines)
@@ -59,11 +65,16 @@ def _lines(element: Any) -> Iterator[str]:
         listed = element.find(f"{qn('w:pPr')}/{qn('w:numPr')}") is not None
         yield ("- " if listed else "") + _text(element)
     elif element.tag == _TABLE:
+        above: dict[int, str] = {}
         for row in _within(element, _ROW):
             if row.find(f"{qn('w:trPr')}/{qn('w:del')}") is None:
-                cells = (
-                    one_line(" ".join(_lines(c))) + " |" * (c.grid_span - 1) for c in _within(row, _CELL)
-                )
+                cells, at = [""] * row.grid_before, row.grid_before
+                for cell in _within(row, _CELL):
+                    # A cell that is merged downwards holds for each of its rows.
+                    if cell.vMerge != "continue":
+                        above[at] = one_line(" ".join(_lines(cell)))
+                    cells.append(above.get(at, "") + " |" * (cell.grid_span - 1))
+                    at += cell.grid_span
                 yield " | ".join(cells)
     else:
         for block in _within(element, _PARAGRAPH, _TABLE):
@@ -75,7 +86,23 @@ def _text(element: Any) -> str:
         return str(element.text or "")
     if element.tag in _NOTES:
         return f"[^{element.get(qn('w:id'))}]"
+    if element.tag == qn("w:sym"):
+        return "[symbol]"
     inner = (child for child in element if child.tag not in _UNSEEN)
-    return _SIGNS.get(element.tag) or "".join(
+    text = _SIGNS.get(element.tag) or "".join(
         f"\n{_text(child)}\n" if child.tag == _PARAGRAPH else _text(child) for child in inner
     )
+    return (
+        _styled(element, text) if element.tag == qn("w:r") else _FORMULA.get(element.tag, "{}").format(text)
+    )
+
+
+def _styled(run: Any, text: str) -> str:
+    """With the formatting that changes what it says."""
+    for style in run.iterfind(f"{qn('w:rPr')}/*") if text.strip() else ():
+        value = style.get(qn("w:val"), "true")
+        if style.tag == qn("w:vertAlign") and value == "superscript" and not text.startswith("[^"):
+            text = f"^{text}"
+        elif style.tag in _STYLES and value not in ("0", "false", "off"):
+            text = _STYLES[style.tag].format(text)
+    return text

@@ -1,7 +1,7 @@
 """Answers at once and without tools: from the text that was attached, or from the code that is found."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from apodex_cli.agent.asking import first_that_fits
@@ -11,8 +11,11 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.documents import kinds
+from apodex_cli.documents.library import Findings
 from apodex_cli.documents.lines import split_lines
 from apodex_cli.session.events import Notice
+from apodex_cli.session.status import Unverified
+from apodex_cli.strategies.guided.consulting import behind, label, passages_for
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.files import TextFile, open_text
@@ -38,10 +41,12 @@ async def answer_from_text(job: Job) -> str | None:
 
 
 async def _answer(job: Job, *, is_about_code: bool) -> str | None:
-    """None where it takes tools: for tables, documents, and more text than is worth reading through."""
+    """None where it takes tools: to make a text of a whole document, or of more than is worth reading."""
     workspace, task = job.agent.workspace, job.task
-    if job.checks.required or task.role != "alone" or (task.project and task.project.documents.passages):
+    if job.checks.required or task.role != "alone":
         return None
+    if is_about_code and (found := await passages_for(job)):
+        return await _from_passages(job, found)
     files = []
     for path in dict.fromkeys([*mentioned_in(job.request), *task.inputs]):
         with suppress(FileError, ToolError):
@@ -60,7 +65,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     if is_attached:
         return await _from_texts(job, list(texts), is_brief=is_about_code)
     if not (is_about_code or task.schema):
-        return await _reply(job, [], prompt("ungrounded"))
+        return await _reply(job, [], lambda answer: prompt("ungrounded"))
     parts = await about(job, _CODE_CHARS)
     material = [(file.name, file.text) for file in texts if len(file.text) <= _NAMED_FILE_CHARS]
     parts = [part for part in parts if part.path not in dict(material)]
@@ -68,6 +73,18 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     # A small model heeds most what it has read last.
     material += [(part.label, part.abridged) for part in reversed(parts)]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
+    return await _reply(job, material, lambda answer: ending, is_brief=True, is_code=True)
+
+
+async def _from_passages(job: Job, found: Findings) -> str | None:
+    gaps = " ".join(found.gaps[:_MOST_CITED])
+    if not found.passages:
+        raise Unverified(f"No passage of the documents has the words of this question. {gaps}".strip())
+
+    def ending(answer: str) -> str:
+        return f"Source: {'; '.join(behind(answer, job.request, found.passages))}\n{gaps}".strip()
+
+    material = [(label(each), f"{each.header}\n{each.text}") for each in reversed(found.passages)]
     return await _reply(job, material, ending, is_brief=True)
 
 
@@ -103,7 +120,12 @@ def _parts(text: str, tokens: int, room: int) -> list[str]:
 
 
 async def _reply(
-    job: Job, material: Sequence[tuple[str, str]], ending: str = "", *, is_brief: bool = False
+    job: Job,
+    material: Sequence[tuple[str, str]],
+    ending: Callable[[str], str] | None = None,
+    *,
+    is_brief: bool = False,
+    is_code: bool = False,
 ) -> str | None:
     agent, schema = job.agent, job.task.schema
     request = job.request.removesuffix("\n\n@/inputs/stdin")
@@ -117,7 +139,7 @@ async def _reply(
             earlier=job.earlier,
             request=request,
             brief=is_brief,
-            cites=bool(ending),
+            cites=is_code,
             schema=wanted,
         )
         most = agent.budget.reply_tokens if schema or not is_brief else _ANSWER_TOKENS + job.thinking_room
@@ -133,8 +155,8 @@ async def _reply(
     reply = await attempt(None)
     if not reply.text.strip():
         return None
-    ending = ending if reply.stop == "end" else f"{prompt('cut_short')}\n{ending}"
-    return job.conclude(f"{reply.text}\n\n{ending}".strip(), shown=reply.text)
+    notes = [*[prompt("cut_short")] * (reply.stop != "end"), *([ending(reply.text)] if ending else [])]
+    return job.conclude("\n\n".join([reply.text, "\n".join(notes)]).strip(), shown=reply.text)
 
 
 def _places(parts: Sequence[Excerpt]) -> list[str]:

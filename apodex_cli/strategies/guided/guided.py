@@ -6,9 +6,12 @@ from functools import partial
 
 from apodex_cli.agent import rewind
 from apodex_cli.agent.briefing.briefing import brief, unheard
+from apodex_cli.agent.briefing.leads import words_in
 from apodex_cli.agent.loop import Agent, stuck
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
+from apodex_cli.code.languages import is_code
+from apodex_cli.documents import kinds
 from apodex_cli.session import history
 from apodex_cli.session.events import Replied
 from apodex_cli.session.failures import as_stop
@@ -23,8 +26,10 @@ from apodex_cli.strategies.guided.mending import EDITING, MOST_FAILED_TURNS, men
 from apodex_cli.strategies.guided.renaming import rename
 from apodex_cli.strategies.guided.repairing import Repair, failing_tests
 from apodex_cli.strategies.guided.routing import Kind, routed
-from apodex_cli.strategies.guided.scripting import has_data, run_script
+from apodex_cli.strategies.guided.scripting import compute, has_data, run_script
+from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate
 from apodex_cli.strategies.react import confirm_pushing, is_accepted
+from apodex_cli.tables.records import TableFile
 from apodex_cli.tools.read import READ_FILE
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.deliverables import shortfall
@@ -43,9 +48,11 @@ _WORKFLOWS: Mapping[Kind, Workflow] = {
     Kind.FIX: change,
     Kind.RENAME: rename,
     Kind.CREATE: create,
+    Kind.COMPUTE: compute,
     Kind.FILES: run_script,
 }
 _EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE)
+_SCRIPTED = (Kind.COMPUTE, Kind.FILES)
 _TRIES_AT_AN_EDIT = 4
 
 
@@ -75,7 +82,7 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
             await mend(attempts)
             acted = True
         elif not is_answered:
-            by_hand = pushes and has_read_all and kind is not Kind.FILES
+            by_hand = pushes and has_read_all and kind not in _SCRIPTED
             dictated = (
                 await written_by_hand(task.gist, await _missing(job), agent.workspace) if by_hand else ()
             )
@@ -105,24 +112,38 @@ async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *,
     if kind is Kind.FIX and not job.checks.commands:
         diagnosis = await failing_tests(job)
     if kind is Kind.CREATE and job.checks.required and job.task.role != "coordinator" and await has_data(job):
-        kind = Kind.FILES
+        kind = Kind.COMPUTE
+    if (tables := await _tables_for(job, kind)) and await tabulate(job, tables):
+        return 0
     is_judged = diagnosis is not None and (pushes or kind in _EDITS)
     # Before a failing check, only a workflow that needs no search comes first.
-    has_own_way = not is_judged or kind in (Kind.RENAME, Kind.FILES, Kind.CREATE)
-    if has_own_way and kind in _WORKFLOWS and await _WORKFLOWS[kind](job):
+    has_own_way = not is_judged or kind in (Kind.RENAME, Kind.CREATE, *_SCRIPTED)
+    if has_own_way and not tables and kind in _WORKFLOWS and await _WORKFLOWS[kind](job):
         return 0
     if not (diagnosis and is_judged):
         return 0
     repair = Repair(job, diagnosis, builds=kind in (Kind.EDIT, Kind.RENAME, Kind.CREATE))
     # The rest are for the model and its tools, since the cause may lie in no function.
     most = most_attempts(job.agent, is_worker=job.task.role == "worker")
-    if await repair.run(0 if kind is Kind.FILES else max(most * 2 // 3, 1)):
+    if await repair.run(0 if kind in _SCRIPTED else max(most * 2 // 3, 1)):
         job.conclude(repair.answer)
     elif not job.checks.commands:
         raise Stop(
             Status.UNVERIFIED, f"`{diagnosis.commands[0]}` still fails after {repair.rounds} attempts."
         )
     return repair.rounds
+
+
+async def _tables_for(job: Job, kind: Kind) -> list[TableFile]:
+    """Those that the request is to be computed from. One that also names code or a document is not."""
+    if kind not in (Kind.QUESTION, Kind.TEXT, Kind.CREATE, Kind.COMPUTE) or job.task.role == "coordinator":
+        return []
+    if any(
+        is_code(word) or kinds.suffix(word) in kinds.BINARY - kinds.TABLES for word in words_in(job.request)
+    ):
+        return []
+    tables = await tables_meant(job, computes=kind is Kind.COMPUTE)
+    return tables if kind is not Kind.CREATE or await deliverables(job) else []
 
 
 async def _missing(job: Job) -> list[str]:
@@ -170,11 +191,19 @@ async def _answer(attempts: Attempts, *, terse: bool, acted: bool) -> str:
             return answer
         if terse and acted and (checks.commands or checks.required):
             return ""
+        if acted and checks.required and not agent.steering and await _has_delivered(checks):
+            # It would go on until its time is up.
+            return agent.dialogue.adopt((), prompt("scripted", required=checks.required)).text
         await attempts.catch_up()
         turn = await attempts.turn()
         acted, failed = turn.changed, failed + 1 if turn.fault else 0
         if turn.fault and failed >= MOST_FAILED_TURNS:
             raise stuck(turn.fault.value)
+
+
+async def _has_delivered(checks: Checks) -> bool:
+    await checks.look_for_files()
+    return not checks.commands and not checks.failing
 
 
 def _last_answer(agent: Agent) -> str | None:

@@ -31,13 +31,14 @@ class Kind(StrEnum):
     FIX = "Order: they want to fix"
     RENAME = "Order: they want to rename"
     CREATE = "Order: they want to create"
+    COMPUTE = "Order: they want to compute"
     FILES = "Order: they want to process files"
     OTHER = "Order: they want to run"
 
 
 _CHOSEN: Mapping[Choice | None, tuple[Kind, ...]] = {
     "ask": (Kind.QUESTION, Kind.TEXT),
-    "edit": (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.FILES),
+    "edit": (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.COMPUTE, Kind.FILES),
     None: tuple(Kind),
 }
 

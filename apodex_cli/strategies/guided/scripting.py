@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.briefing.leads import words_in
+from apodex_cli.agent.briefing.leads import paths_in, words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
@@ -19,6 +19,8 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.drafts import ANY_LINE, code_in
 from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tables.records import SAVED_AS
+from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import Read, read_file
 from apodex_cli.tools.shelf import input_files
@@ -28,9 +30,11 @@ from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError
 
 DATA = kinds.WORKBOOKS | kinds.DELIMITED | {".json", ".jsonl", ".ndjson", ".log"}
+_DELIVERED = {*SAVED_AS, *kinds.BINARY}
 _MOST_NAMED, _MOST_SAMPLES = 25, 4
 _SAMPLE_LINES, _SAMPLE_CHARS = 5, 500
 _ROUNDS, _TOKENS, _SECONDS = 4, 900, 30
+_PRINTED_CHARS = 6000
 _DIGEST = "--- digest "
 _STATE = (
     "state() { find . /outputs -name .git -prune -o ! -type d -printf '%p\\0' | sort -z;"
@@ -39,8 +43,25 @@ _STATE = (
 )
 
 
-async def run_script(job: Job) -> str | None:
-    """None if no script ran without an error and changed something."""
+async def compute(job: Job) -> str | None:
+    """From files that are no tables."""
+    return await run_script(job, prints=not (job.checks.required or await new_files(job)))
+
+
+async def new_files(job: Job) -> list[str]:
+    """Those that the request names."""
+    workspace = job.agent.workspace
+    known = {
+        PurePosixPath(path).name for path in (*await project_files(workspace), *await input_files(workspace))
+    }
+    said = [path for path in dict.fromkeys(paths_in(job.request)) if kinds.suffix(path) in _DELIVERED]
+    new = [path for path in said if PurePosixPath(path).name not in known]
+    present = await workspace.existing(new) if new else ()
+    return [path for path in new if path not in present]
+
+
+async def run_script(job: Job, *, prints: bool = False) -> str | None:
+    """None if no script ran without an error and changed something. One that `prints` changes nothing."""
     workspace = job.agent.workspace
     found = await workspace.look(
         f"for name in {analysis.COMMAND} python3; do type -p $name >/dev/null && echo $name; done"
@@ -52,6 +73,7 @@ async def run_script(job: Job) -> str | None:
     files = await _files_meant(job) or (await project_files(workspace))[:_MOST_NAMED]
     samples = await _samples([name for name in files if kinds.suffix(name) in DATA], workspace)
     results: list[tuple[str, str]] = []
+    scripts: dict[str, str] = {}
     failures: list[str] = []
     for _ in range(_ROUNDS):
         job.agent.budget.next_turn()
@@ -60,19 +82,26 @@ async def run_script(job: Job) -> str | None:
             "script",
             job=job,
             files=files,
+            prints=prints,
             samples=samples,
             failures=failures[-2:],
             pandas=pythons[0] == analysis.COMMAND and bool(samples),
         )
         for reply in await job.sample(Question(text), _TOKENS, rf"```python\n(?:{ANY_LINE})+```", heat=0.2):
             for code in code_in(reply.text)[:1] if reply.stop == "end" else ():
-                digest, error = await _rehearsed(job, command := _command(pythons[0], code), code)
+                scripts[command := _command(pythons[0], code)] = code
+                digest, error = await _rehearsed(job, command, code, prints=prints)
                 results += [(digest, command)] if digest else []
                 failures += [error] if error and error not in failures else []
         (digest, votes), *_ = Counter(digest for digest, _ in results).most_common(1) or [("", 0)]
         enough = 1 if job.checks.commands else min(2, job.agent.config.settings.samples)
         if votes >= enough and (job.checks.commands or 2 * votes >= len(results)):
-            return await _run(job, min((each for same, each in results if same == digest), key=len))
+            command = min((each for same, each in results if same == digest), key=len)
+            if prints:
+                return job.conclude(f"{digest}\n\n```python\n{scripts[command].strip()}\n```")
+            return await _run(job, command)
+    if prints and not results:
+        raise Unverified("The model wrote no query or script for this that runs.")
     if results and not job.checks.required:
         raise Unverified("The model's scripts for this do not agree, so none was run.")
     if results and (answer := await _run(job, next(each for same, each in results if same == digest))):
@@ -89,8 +118,8 @@ async def _run(job: Job, command: str) -> str | None:
     return job.conclude(prompt("scripted", required=job.checks.required)) if turn.observations[0].ok else None
 
 
-async def _rehearsed(job: Job, command: str, code: str) -> tuple[str, str]:
-    """A digest of what it did to the files, or else how it failed."""
+async def _rehearsed(job: Job, command: str, code: str, *, prints: bool) -> tuple[str, str]:
+    """What it prints or a digest of what it did to the files, or else how it failed."""
     if error := syntax_error("script.py", code):
         return "", error
     demands = [
@@ -103,12 +132,14 @@ async def _rehearsed(job: Job, command: str, code: str) -> tuple[str, str]:
         """[ "$after" != "$before" ] || { echo It changed no file.; exit 1; }\n"""
         + "\n".join([*demands, f'echo "{_DIGEST}$after"'])
     )
-    exit_code, output = await job.agent.workspace.rehearse(script, {}, _SECONDS)
+    exit_code, output = await job.agent.workspace.rehearse(command if prints else script, {}, _SECONDS)
     if exit_code:
         lines = [line for line in output.splitlines() if line.strip(" ~^")]
         culprits = re.findall(r'File "<stdin>", line (\d+)', output)[-1:]
         quoted = [line.strip() for number in culprits for line in code.split("\n")[int(number) - 1 :][:1]]
         return "", "\n".join([*quoted, *lines[-1 if quoted else -3 :]])[-400:]
+    if prints:
+        return clip(output.strip(), _PRINTED_CHARS), "" if output.strip() else "It printed nothing."
     return output.rpartition(_DIGEST)[2], ""
 
 

@@ -1,0 +1,80 @@
+"""Has the model write several queries for one thing, and lets their results vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.events import Notice
+from apodex_cli.session.status import Unverified
+from apodex_cli.strategies.guided.drafts import ANY_LINE, code_in
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tables.agreement import agree
+from apodex_cli.tables.records import Result, TableFile
+
+MOST_ROWS = 200
+_ROUNDS, _TOKENS, _TOLD = 3, 400, 2
+_QUERY = rf"```sql\n(?:SELECT|WITH)\s[^\n]*\n(?:{ANY_LINE})*```"
+# Of one round's samples, and of all whose queries ran.
+_CLEAR, _MAJORITY = 0.75, 0.5
+_EMPTY = "It gives no value. Check each value's spelling against the examples."
+
+
+@dataclass(frozen=True)
+class Vote:
+    sql: str
+    result: Result
+    is_agreed: bool
+
+
+async def voted(job: Job, files: Sequence[TableFile], schema: str, aim: str = "") -> Vote | None:
+    """None if no query ran. `aim` is the part of the request to do."""
+    workspace, samples = job.agent.workspace, job.agent.config.settings.samples
+    ran: list[tuple[str, Result]] = []
+    empty: list[tuple[str, Result]] = []
+    errors: dict[str, str] = {}
+    for turn in range(_ROUNDS):
+        job.agent.budget.next_turn()
+        job.agent.log.append(Notice(text="Trying queries."))
+        told = [] if ran and len(errors) < len(ran) else [*errors.items()][-_TOLD:]
+        question = Question(prompt("query", schema=schema, job=job, aim=aim, errors=told), prompt("analyst"))
+        replies = await job.sample(question, _TOKENS, _QUERY, likeliest_first=not turn or bool(told))
+        queries = [
+            code.strip() for reply in replies if reply.stop == "end" for code in code_in(reply.text)[:1]
+        ]
+        distinct = list(dict.fromkeys(queries))
+        found = await workspace.tables.ask(
+            files, distinct, seconds=workspace.command_timeout, most_rows=MOST_ROWS
+        )
+        results = dict(zip(distinct, found.results, strict=True))
+        for sql in queries:
+            result = results[sql]
+            if error := result.error or ("" if result.tables else "It reads no table."):
+                errors[error] = sql
+            elif any(cell is not None for row in result.rows for cell in row):
+                ran.append((sql, result))
+            else:
+                errors[_EMPTY] = sql
+                empty.append((sql, result))
+        if not ran and (doubts := [each for result in found.results for each in result.doubts]):
+            # Told of it, the model would only guess.
+            raise Unverified(f"{doubts[0]}.")
+        best, votes = _winner(ran)
+        if best and votes >= _CLEAR * samples and votes > _MAJORITY * len(ran):
+            return Vote(*best, is_agreed=True)
+    best, _ = _winner(ran or empty)
+    return Vote(*best, is_agreed=False) if best else None
+
+
+def _winner(ran: Sequence[tuple[str, Result]]) -> tuple[tuple[str, Result] | None, int]:
+    """Of those that most others agree with, the one that tells most, and then the first."""
+    votes = [sum(agree(result, other) for _, other in ran) for _, result in ran]
+    at = max(range(len(ran)), key=lambda at: (votes[at], len(ran[at][1].columns)), default=None)
+    if at is None:
+        return None, 0
+    # One that has only a part of the answer agrees with answers that differ from each other.
+    fuller = [each for each in ran if agree(ran[at][1], each[1])]
+    best = max(
+        fuller, key=lambda each: (len(each[1].columns), sum(agree(each[1], other) for _, other in ran))
+    )
+    return best, sum(agree(best[1], other) for _, other in ran)

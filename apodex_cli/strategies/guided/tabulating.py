@@ -1,0 +1,172 @@
+"""Answers a question about tables, or makes files from them. The model writes queries, and never a figure."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from apodex_cli.agent.asking import first_that_fits
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.documents import kinds
+from apodex_cli.documents.numbers import figures_in, readings
+from apodex_cli.session.events import Notice
+from apodex_cli.session.jail_paths import full_path, short_name
+from apodex_cli.session.status import Status, Stop, Unverified
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.querying import Vote, voted
+from apodex_cli.strategies.guided.scripting import new_files, run_script
+from apodex_cli.tables import views
+from apodex_cli.tables.records import CHARTS, SAVED_AS, Findings, TableFile
+from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.query_tables import QUERY_TABLES
+from apodex_cli.tools.table_files import has_data, named_in, table_files, together
+from inference.conversation import Reply, Request, Schema
+
+_SCHEMA_CHARS, _ANSWER_CHARS = 2400, 6000
+_MOST_TABLES, _SLOW_BYTES = 200, 100 << 20
+_LAYOUT_TOKENS = 200
+_CHART = (".png", ".svg")
+_DISAGREE = "The model's queries for {} do not agree, so the figures may be wrong. Read the query."
+
+
+async def tables_meant(job: Job, *, computes: bool) -> list[TableFile]:
+    """Those that are named or attached. Where figures are to be computed and none is, all that there are."""
+    workspace, task = job.agent.workspace, job.task
+    files = await table_files(workspace, await project_files(workspace))
+    wanted = {PurePosixPath(path).name for path in job.checks.required}
+    sources = [each for each in files if PurePosixPath(each.path).name not in wanted]
+    if task.role == "worker":
+        return together([each for each in sources if each.path in map(full_path, task.reads)], files)
+    attached = [each for each in sources if each.path.startswith("/inputs/")]
+    meant = named_in(job.request, sources) or attached or named_in(job.earlier, sources)
+    return together(
+        (meant or [each for each in sources if computes and has_data([each])])[:_MOST_TABLES], files
+    )
+
+
+async def deliverables(job: Job) -> list[str]:
+    """Those that are required, or else the new files that the request names. Tables come before the rest."""
+    names = job.checks.required or await new_files(job)
+    return sorted(names, key=lambda name: kinds.suffix(name) not in kinds.TABLES)
+
+
+async def tabulate(job: Job, files: Sequence[TableFile]) -> str | None:
+    """What SQL cannot do is left to a script."""
+    names = await deliverables(job) if job.task.choice != "ask" else []
+    if any(kinds.suffix(name) not in SAVED_AS for name in names):
+        return await run_script(job)
+    if sum(each.size for each in files) > _SLOW_BYTES:
+        job.agent.log.append(Notice(text="Reading the tables. A large one takes a while, once."))
+    # A table may have been attached since the session began.
+    job.agent.config.tools.setdefault(QUERY_TABLES.name, QUERY_TABLES)
+    found = await _described(job, files)
+    if found.unreadable:
+        raise Stop(Status.UNVERIFIED, " ".join(found.unreadable))
+    if names:
+        return await _deliver(job, files, names)
+    if not (vote := await voted(job, files, views.schema(found, job.request, _SCHEMA_CHARS))):
+        return await run_script(job, prints=True)
+    await job.act([(QUERY_TABLES.name, {"sql": vote.sql})])
+    answer = job.conclude(await _as_json(job, vote) if job.task.schema else _evidence(job, vote))
+    return _unless_doubtful(answer, {"this": vote})
+
+
+async def _described(job: Job, files: Sequence[TableFile]) -> Findings:
+    return await job.agent.workspace.tables.ask(files, about=f"{job.request} {job.hints}")
+
+
+async def _deliver(job: Job, files: Sequence[TableFile], names: Sequence[str]) -> str | None:
+    """A table that has been saved is the source of the later files, so that they agree with it."""
+    votes: dict[str, Vote] = {}
+    made: list[TableFile] = []
+    for name in names:
+        schema = views.schema(await _described(job, [*files, *made]), job.request, _SCHEMA_CHARS)
+        lines = [line.strip("-* ") for line in job.request.splitlines() if PurePosixPath(name).name in line]
+        aim = prompt(
+            "aim",
+            name=name,
+            kind=kinds.suffix(name),
+            made=made,
+            said=lines[-1] if "\n" in job.request and lines else "",
+        )
+        if not (vote := await voted(job, [*files, *made], schema, aim)):
+            return await run_script(job)
+        call = {"sql": vote.sql, "save_as": name, **await _layout(job, name, vote)}
+        if not (await job.act([(QUERY_TABLES.name, call)])).observations[0].ok:
+            return None
+        votes[name] = vote
+        made += together(
+            [each for each in await table_files(job.agent.workspace) if each.path == full_path(name)], files
+        )
+    parts = [f"Wrote {short_name(name)}.\n\n{_evidence(job, vote)}" for name, vote in votes.items()]
+    return _unless_doubtful(job.conclude("\n\n".join(parts)), votes)
+
+
+async def _layout(job: Job, name: str, vote: Vote) -> dict[str, str]:
+    """A chart's kind, or a text's words. Those can have no digit of the model's own."""
+    is_chart, columns = kinds.suffix(name) in _CHART, vote.result.columns
+    if not is_chart and kinds.suffix(name) not in kinds.PROSE:
+        return {}
+    pieces = [r"[^\d{}`\n]", *(re.escape(f"{{{each}}}") for each in columns)]
+    pieces += [re.escape(figure.text) for figure in figures_in(job.request)]
+    line = f"(?:{'|'.join(pieces)}){{1,300}}\n"
+    regex = "|".join(CHARTS) if is_chart else f"```\n(?:{line}){{1,12}}```|TABLE"
+    text = prompt(
+        "layout", job=job, name=name, columns=columns, charts=CHARTS * is_chart, count=vote.result.count
+    )
+    (reply,) = await job.sample(
+        Question(text, thinks=False), _LAYOUT_TOKENS, regex, count=1, likeliest_first=True
+    )
+    if is_chart:
+        return {"chart": next((each for each in CHARTS if each in reply.text), CHARTS[0])}
+    template = reply.text.strip().strip("`\n")
+    is_sound = re.fullmatch(f"(?:{line}|\n)+", f"{template}\n") and any(
+        f"{{{each}}}" in template for each in columns
+    )
+    return {"template": template} if is_sound else {}
+
+
+def _evidence(job: Job, vote: Vote) -> str:
+    parts = [
+        views.rendered(vote.result, _ANSWER_CHARS),
+        f"```sql\n{vote.sql}\n```",
+        *views.remarks(vote.result),
+    ]
+    return job.agent.workspace.jail.mask("\n\n".join(parts))
+
+
+async def _as_json(job: Job, vote: Vote) -> str:
+    """The model has to lay it out, so each of its numbers is looked up in the result."""
+    schema, shown = job.task.schema or {}, _evidence(job, vote)
+
+    async def attempt(fault: str | None) -> Reply:
+        wanted = prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
+        text = prompt(
+            "answer",
+            material=[("The result", shown)],
+            earlier="",
+            request=job.request,
+            brief=False,
+            cites=False,
+            schema=wanted,
+        )
+        request = Request(job.agent.budget.reply_tokens, Schema(schema), extra_temperature=-0.4)
+        return (await job.agent.sample(Question(text, prompt("assistant")), request))[0]
+
+    answer = json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)
+    known = readings(f"{shown}\n{job.request}\n{vote.result.count}\n{json.dumps(schema)}")
+    if stray := next(
+        (each for each in figures_in(answer.replace(",", " ")) if not each.is_among(known)), None
+    ):
+        raise Unverified(f"The answer has {stray.text}, which is not in the query's result.", answer)
+    return answer
+
+
+def _unless_doubtful(answer: str, votes: dict[str, Vote]) -> str:
+    for name, vote in votes.items():
+        if vote.result.doubts:
+            raise Unverified(f"{vote.result.doubts[0]}.", answer)
+        if not vote.is_agreed:
+            raise Unverified(_DISAGREE.format(name), answer)
+    return answer

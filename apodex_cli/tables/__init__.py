@@ -1,0 +1,1 @@
+"""Tables in files, as typed tables of DuckDB."""
