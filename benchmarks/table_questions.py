@@ -2,9 +2,9 @@
 
 Usage: python benchmarks/table_questions.py dabench DATA --level easy --count 30 --out DIR -- --model NAME
 
-DATA is examples/DA-Agent/data of InfiAgent, of which only even ids are used, or a checkout of WikiTableQuestions,
-of which only the training split is. Flags after `--` go to apodex. An answer is right if it exits with 0
-and has every labelled value above its query, to the label's decimals.
+DATA is examples/DA-Agent/data of InfiAgent (even ids only), or a checkout of WikiTableQuestions (its training
+split only). Flags after `--` go to apodex. An answer is right if it exits with 0 and has
+every labelled value above its query, to the label's decimals.
 """
 
 import argparse
@@ -94,7 +94,8 @@ def main():
         print(f"{key!s:9} {'right' if fits else 'wrong'} exit {code} {result['seconds']:5.1f} s", flush=True)
     right, misleading, seconds = zip(*outcomes, strict=True)
     print(
-        f"{sum(right)} of {len(right)} right, {sum(misleading)} wrong with exit 0, median {statistics.median(seconds):.0f} s"
+        f"{sum(right)} of {len(right)} right, {sum(misleading)} wrong with exit 0,",
+        f"median {statistics.median(seconds):.0f} s",
     )
 
 

@@ -31,6 +31,7 @@ from apodex_cli.tools.seen import Seen
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.best_checkpoint import Checkpoint, best_seen, last_passing
 from apodex_cli.verify.checks import Checks
+from apodex_cli.verify.claims.delivery import require_reviewed
 from apodex_cli.verify.tampering import policy
 from apodex_cli.verify.tampering.policy import Policy, Ruling
 from inference.conversation import Model
@@ -173,7 +174,10 @@ class Runner:
             if self.config.guided:
                 return json.dumps(conforming(answer, schema), ensure_ascii=False)
         await agent.compactor.make_room()
-        return await structured_answer(self.dialogue, agent.budget, schema)
+        structured = await structured_answer(self.dialogue, agent.budget, schema)
+        if self._settings.reviews:
+            require_reviewed(structured, f"{answer}\n{text}\n{json.dumps(schema)}")
+        return structured
 
     async def _introduced(self, text: str) -> TaskSpec:
         """The orientation goes in the first message, whether a task or a command writes it."""

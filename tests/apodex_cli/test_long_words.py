@@ -37,7 +37,7 @@ def test_a_long_run_in_a_statement_is_read(unit):
     text = f"Total{run_of(unit)}x 5"
     assert 5 in wording.values(text)
     assert not list(agreement.disagreements([source_of(text)]))
-    assert not statements.tells_of_own_work(text)
+    assert not statements.files_in(text)
     assert query.searchable(text).endswith("5")
 
 

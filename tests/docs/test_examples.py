@@ -14,7 +14,7 @@ from PIL import Image
 
 from apodex_cli.evals.suite import Source, load
 from tests.apodex_cli.documents.samples import pdf, save_workbook
-from tests.apodex_cli.scripted import bash, create, decide, edit, read, say
+from tests.apodex_cli.scripted import bash, call, create, decide, edit, read, say
 from tests.apodex_cli.streams import lines_of
 from tests.apodex_cli.team.crew import NO_MORE, TRUSTING, card, lanes, plan
 from tests.apodex_cli.team.test_process_review import NOTE, appraisal
@@ -99,6 +99,14 @@ def test_inputs_and_outputs(example, tmp_path):
     done = example.run(bash("head -1 /inputs/notes.txt > /outputs/summary.txt"), say("Written."))
     assert (tmp_path / "out/summary.txt").read_text() == "plums\n"
     assert f"Deliverable: {tmp_path}/out/summary.txt" in done.stderr
+
+
+@follows("docs/tables.md#tables")
+def test_a_table(example, project, server):
+    (project / "sales.csv").write_text("region;units\nNorth;400\nNorth;60\nSouth;300\n")
+    query = call("query_tables", sql="SELECT sum(units) AS units FROM sales WHERE region = 'North'")
+    assert example.run(query, say("460.")).stdout == "460.\n"
+    assert server.results == ["units: 460"]
 
 
 @follows("docs/usage.md#sessions")

@@ -65,7 +65,7 @@ def _with_powers(layer: Any) -> str:
         is_raised = (
             low - bottom > _RAISED * (top - bottom) and high > top and high - low < _SMALLER * (top - bottom)
         )
-        return "^" * is_raised + gap[0]
+        return f"^{gap[0]}" if is_raised else gap[0]
 
     text: str = layer.get_text_range()
     return _AFTER_A_DIGIT.sub(marked, text)

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from apodex_cli.documents.numbers import NUMERAL, POWERS, rounding_error, value_of
+from apodex_cli.documents.numbers import NUMERAL, rounding_error, value_of
 from apodex_cli.evals.judges.verdict import Grade, Submission, Verdict
 
+POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _LABEL = re.compile(r"(?im)^(?:[^\S\n]|[*#>_])*+(?:final )?answer[*_ ]*:[*_]*\s*(.+)")
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
 _CHOICE = re.compile(r"\(?([a-z])(?:[).:](?: .*)?)?")

@@ -134,12 +134,13 @@ def _invents(job: Job, patch: Patch) -> bool:
 def _by_agreement(patches: Sequence[Patch]) -> list[Patch]:
     """Each once: the one that is most like the others first, and of equals the smallest.
 
-    The first sample is the likeliest, and counts twice.
+    The first sample is the likeliest, and counts for half as much again.
     """
-    ranking = sorted(
-        patches,
-        key=lambda patch: (-sum(_likeness(patch, other) for other in (*patches, *patches[:1])), patch.size),
-    )
+
+    def support(patch: Patch) -> float:
+        return sum(_likeness(patch, other) for other in patches) + _likeness(patch, patches[0]) / 2
+
+    ranking = sorted(patches, key=lambda patch: (-support(patch), patch.size))
     return list({patch.essence: patch for patch in reversed(ranking)}.values())[::-1]
 
 

@@ -1,5 +1,6 @@
 """Has the model write several queries for one thing, and lets their results vote."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,26 @@ from apodex_cli.session.events import Notice
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.drafts import ANY_LINE, code_in
 from apodex_cli.strategies.guided.job import Job
+from apodex_cli.tables import views
 from apodex_cli.tables.agreement import agree
-from apodex_cli.tables.records import Result, TableFile
+from apodex_cli.tables.records import Findings, Result, TableFile
 
 MOST_ROWS = 200
 _ROUNDS, _TOKENS, _TOLD = 3, 400, 2
 _QUERY = rf"```sql\n(?:SELECT|WITH)\s[^\n]*\n(?:{ANY_LINE})*```"
 # Of one round's samples, and of all whose queries ran.
 _CLEAR, _MAJORITY = 0.75, 0.5
+_SCHEMA_CHARS = 2400
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\b(\w+)(?=\()""")
+# As spreadsheets, pandas and other databases call them.
+_FUNCTIONS = {
+    r"(?:pearson_?)?corr\w*|pearson\w?": "corr",
+    r"std|st_?dev|std_dev": "stddev_samp",
+    r"(?:\w+_)?skew(?:ness)?": "skewness",
+    "kurt": "kurtosis",
+    "var": "var_samp",
+    "average": "avg",
+}
 _EMPTY = "It gives no value. Check each value's spelling against the examples."
 
 
@@ -27,20 +40,28 @@ class Vote:
     is_agreed: bool
 
 
-async def voted(job: Job, files: Sequence[TableFile], schema: str, aim: str = "") -> Vote | None:
+async def voted(job: Job, files: Sequence[TableFile], tables: Findings, aim: str = "") -> Vote | None:
     """None if no query ran. `aim` is the part of the request to do."""
     workspace, samples = job.agent.workspace, job.agent.config.settings.samples
+    schema = workspace.jail.mask(views.schema(tables, job.request, _SCHEMA_CHARS))
     ran: list[tuple[str, Result]] = []
     empty: list[tuple[str, Result]] = []
     errors: dict[str, str] = {}
     for turn in range(_ROUNDS):
         job.agent.budget.next_turn()
         job.agent.log.append(Notice(text="Trying queries."))
-        told = [] if ran and len(errors) < len(ran) else [*errors.items()][-_TOLD:]
+        told = (
+            []
+            if ran and len(errors) < len(ran)
+            else sorted(errors.items(), key=lambda each: len(each[1]))[:_TOLD]
+        )
         question = Question(prompt("query", schema=schema, job=job, aim=aim, errors=told), prompt("analyst"))
-        replies = await job.sample(question, _TOKENS, _QUERY, likeliest_first=not turn or bool(told))
+        replies = await job.sample(question, _TOKENS, _QUERY, likeliest_first=not turn)
         queries = [
-            code.strip() for reply in replies if reply.stop == "end" for code in code_in(reply.text)[:1]
+            _respelt(code.strip(), tables)
+            for reply in replies
+            if reply.stop == "end"
+            for code in code_in(reply.text)[:1]
         ]
         distinct = list(dict.fromkeys(queries))
         found = await workspace.tables.ask(
@@ -49,7 +70,7 @@ async def voted(job: Job, files: Sequence[TableFile], schema: str, aim: str = ""
         results = dict(zip(distinct, found.results, strict=True))
         for sql in queries:
             result = results[sql]
-            if error := result.error or ("" if result.tables else "It reads no table."):
+            if error := result.error or _idle(result, tables, is_saved=bool(aim)):
                 errors[error] = sql
             elif any(cell is not None for row in result.rows for cell in row):
                 ran.append((sql, result))
@@ -60,10 +81,34 @@ async def voted(job: Job, files: Sequence[TableFile], schema: str, aim: str = ""
             # Told of it, the model would only guess.
             raise Unverified(f"{doubts[0]}.")
         best, votes = _winner(ran)
-        if best and votes >= _CLEAR * samples and votes > _MAJORITY * len(ran):
+        is_unopposed = turn > 0 and votes == len(ran) > 1
+        if best and (is_unopposed or (votes >= _CLEAR * samples and votes > _MAJORITY * len(ran))):
             return Vote(*best, is_agreed=True)
     best, _ = _winner(ran or empty)
     return Vote(*best, is_agreed=False) if best else None
+
+
+def _idle(result: Result, found: Findings, *, is_saved: bool) -> str:
+    """Why a query that ran has computed nothing."""
+    if not (read := [table for table in found.tables if table.name in result.tables]):
+        return "It reads no table."
+    is_copy = any(result.count == table.rows > MOST_ROWS for table in read)
+    return "It gives every row, and no answer." if is_copy and not is_saved else ""
+
+
+def _respelt(sql: str, found: Findings) -> str:
+    """With DuckDB's names for functions, and the tables' names for the headings that it has copied."""
+    columns = (column for table in found.tables for column in table.columns if column.heading)
+    names = {f'"{each.heading.lower()}"': each.name for each in columns if each.heading != each.name}
+
+    def respelt(token: re.Match[str]) -> str:
+        if not token[1]:
+            return names.get(token[0].lower(), token[0])
+        return next(
+            (name for others, name in _FUNCTIONS.items() if re.fullmatch(others, token[1].lower())), token[1]
+        )
+
+    return _TOKEN.sub(respelt, sql)
 
 
 def _winner(ran: Sequence[tuple[str, Result]]) -> tuple[tuple[str, Result] | None, int]:

@@ -75,7 +75,7 @@ async def run_script(job: Job, *, prints: bool = False) -> str | None:
     results: list[tuple[str, str]] = []
     scripts: dict[str, str] = {}
     failures: list[str] = []
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS // 2 if prints else _ROUNDS):
         job.agent.budget.next_turn()
         job.agent.log.append(Notice(text="Trying scripts on a throwaway copy."))
         text = prompt(

@@ -9,7 +9,7 @@ from apodex_cli.agent.asking import first_that_fits
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.documents import kinds
-from apodex_cli.documents.numbers import figures_in, readings
+from apodex_cli.documents.numbers import figures_in
 from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path, short_name
 from apodex_cli.session.status import Status, Stop, Unverified
@@ -21,9 +21,10 @@ from apodex_cli.tables.records import CHARTS, SAVED_AS, Findings, TableFile
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.table_files import has_data, named_in, table_files, together
+from apodex_cli.verify.claims.delivery import require_reviewed
 from inference.conversation import Reply, Request, Schema
 
-_SCHEMA_CHARS, _ANSWER_CHARS = 2400, 6000
+_ANSWER_CHARS = 6000
 _MOST_TABLES, _SLOW_BYTES = 200, 100 << 20
 _LAYOUT_TOKENS = 200
 _CHART = (".png", ".svg")
@@ -65,7 +66,7 @@ async def tabulate(job: Job, files: Sequence[TableFile]) -> str | None:
         raise Stop(Status.UNVERIFIED, " ".join(found.unreadable))
     if names:
         return await _deliver(job, files, names)
-    if not (vote := await voted(job, files, views.schema(found, job.request, _SCHEMA_CHARS))):
+    if not (vote := await voted(job, files, found)):
         return await run_script(job, prints=True)
     await job.act([(QUERY_TABLES.name, {"sql": vote.sql})])
     answer = job.conclude(await _as_json(job, vote) if job.task.schema else _evidence(job, vote))
@@ -81,7 +82,7 @@ async def _deliver(job: Job, files: Sequence[TableFile], names: Sequence[str]) -
     votes: dict[str, Vote] = {}
     made: list[TableFile] = []
     for name in names:
-        schema = views.schema(await _described(job, [*files, *made]), job.request, _SCHEMA_CHARS)
+        found = await _described(job, [*files, *made])
         lines = [line.strip("-* ") for line in job.request.splitlines() if PurePosixPath(name).name in line]
         aim = prompt(
             "aim",
@@ -90,7 +91,7 @@ async def _deliver(job: Job, files: Sequence[TableFile], names: Sequence[str]) -
             made=made,
             said=lines[-1] if "\n" in job.request and lines else "",
         )
-        if not (vote := await voted(job, [*files, *made], schema, aim)):
+        if not (vote := await voted(job, [*files, *made], found, aim)):
             return await run_script(job)
         call = {"sql": vote.sql, "save_as": name, **await _layout(job, name, vote)}
         if not (await job.act([(QUERY_TABLES.name, call)])).observations[0].ok:
@@ -155,11 +156,7 @@ async def _as_json(job: Job, vote: Vote) -> str:
         return (await job.agent.sample(Question(text, prompt("assistant")), request))[0]
 
     answer = json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)
-    known = readings(f"{shown}\n{job.request}\n{vote.result.count}\n{json.dumps(schema)}")
-    if stray := next(
-        (each for each in figures_in(answer.replace(",", " ")) if not each.is_among(known)), None
-    ):
-        raise Unverified(f"The answer has {stray.text}, which is not in the query's result.", answer)
+    require_reviewed(answer, f"{shown}\n{job.request}\n{vote.result.count}\n{json.dumps(schema)}")
     return answer
 
 

@@ -16,9 +16,7 @@ from apodex_cli.verify.claims.sources import Source
 from apodex_cli.verify.claims.statements import key_statements
 from apodex_cli.verify.claims.wording import figures
 
-_LABELLED = re.compile(r"\W*+(?:the )?(.{1,60}?)\s*(?:[:=|]| is | was )\W*+(\d.{0,20})", re.IGNORECASE)
-_VAGUE = {"total", "sum", "count", "average", "mean"}
-"""Under a heading, such a label is only that section's."""
+_LABELLED = re.compile(r"\W*+(.{1,60}?)\s*[:=|]\W*+(\d.{0,20})")
 _MOST_ROWS = 2000
 
 
@@ -45,7 +43,7 @@ def disagreements(deliverables: Sequence[Source]) -> Iterator[Claim]:
     for by_type in entries.values():
         for one, other in combinations((found[0] for found in by_type.values() if len(found) == 1), 2):
             same = one.figure.is_among({other.figure.value}) or other.figure.is_among({one.figure.value})
-            if not same and one.figure.scale == other.figure.scale:
+            if not same and one.figure.text.endswith("%") == other.figure.text.endswith("%"):
                 yield Claim(
                     statement=one.statement,
                     origin=one.source.name,
@@ -61,7 +59,8 @@ def _entries(source: Source) -> Iterator[LabelledFigure]:
     for statement in statements_in(source):
         if (found := _LABELLED.fullmatch(statement)) and len(stated := figures(found[2])) == 1:
             label = re.findall(r"[^\W_]+", found[1].casefold())
-            if not (sections and set(label) <= _VAGUE):
+            # Under a heading, a label of one word is only that section's.
+            if not (sections and len(label) == 1):
                 yield LabelledFigure(source, statement, frozenset(label), stated[0])
             if two_columns:
                 # A report lists such a table by its rows' names alone.

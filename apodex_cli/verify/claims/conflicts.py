@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from apodex_cli.session.records import Card, Claim
-from apodex_cli.verify.claims.statements import tells_of_own_work
+from apodex_cli.verify.claims.sources import CHANGES
 from apodex_cli.verify.claims.wording import FILE_NAME, figures, flat, words
 
 _LEAST_LIKENESS = 0.3
@@ -22,7 +22,7 @@ def suspects(cards: Sequence[Card]) -> list[tuple[Place, Place]]:
         for at, claim in enumerate(card.report.claims if card.report else ())
         if claim.verdict == "holds"
         and claim.origin.startswith("task ")
-        and not tells_of_own_work(claim.statement)
+        and any(each.source != CHANGES for each in claim.evidence[:1])
     }
     pairs = {
         pair: _likeness(claims[pair[0]], claims[pair[1]])

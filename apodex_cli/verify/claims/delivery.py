@@ -11,7 +11,7 @@ from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.verify.claims.review import ANSWER, Review
 from apodex_cli.verify.claims.reviewers import NO_VERDICT
 from apodex_cli.verify.claims.statements import marked
-from apodex_cli.verify.claims.wording import FILE_NAME, figures, words
+from apodex_cli.verify.claims.wording import FILE_NAME, figures, values, words
 
 _SAME = 0.8
 
@@ -50,6 +50,15 @@ async def reviewed_answer(
     if refuted := next((claim for claim in doubts if claim.verdict == "refuted"), None):
         raise Unverified(f"The review refuted a claim in the {_where(refuted)}.", answer)
     return answer
+
+
+def require_reviewed(structured: str, reviewed: str) -> None:
+    """JSON is written anew from a text that has been checked, and must bring no figure of its own."""
+    known = values(reviewed)
+    if stray := next(
+        (each for each in figures(structured.replace(", ", "; ")) if not each.is_among(known)), None
+    ):
+        raise Unverified(f"The JSON has {stray.text}, which is not in what it was written from.", structured)
 
 
 def _needs_correcting(claim: Claim) -> bool:

@@ -1,5 +1,6 @@
-"""Settles what can be settled about a statement without a model. It refutes only what is plainly wrong."""
+"""Traces a statement's figures and quotations to where they came from. It refutes only a contradiction."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -8,12 +9,14 @@ from pathlib import PurePosixPath
 from apodex_cli.code.languages import is_code
 from apodex_cli.documents.numbers import Figure
 from apodex_cli.session.records import Verdict
-from apodex_cli.verify.claims import statements
+from apodex_cli.verify.claims.derivations import derivation
 from apodex_cli.verify.claims.passages import Passage, SourceSearch, quoting
 from apodex_cli.verify.claims.sources import REQUEST, Source
-from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, values
+from apodex_cli.verify.claims.statements import without_bullet
+from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, values, words
 
-_MOST_PASSAGES = 8
+_MOST_PASSAGES, _BY_WORDS = 6, 2
+_TELLING_DIGITS = 4
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Finding:
     verdict: Verdict | None = None
     """None leaves it to a reviewer."""
     reason: str = ""
+    """With no verdict: why a reviewer's yes would not be enough."""
     passages: list[Passage] = field(default_factory=list)
     shown_by: list[tuple[Figure, Source]] = field(default_factory=list)
 
@@ -29,95 +33,120 @@ def examine(
     statement: str,
     subject: str,
     sources: Sequence[Source],
-    sums: Sequence[Sequence[Decimal]],
+    terms: Sequence[Sequence[Decimal]],
     search: SourceSearch,
 ) -> Finding:
-    """`subject` adds words to search by. `sums` are groups of figures that hold, for a total."""
-    # What the agent says of its own edits is shown by the text that it typed. Nothing else is.
-    own_work = statements.tells_of_own_work(statement)
-    sources = sources if own_work else _cited(statement, sources)
-    found = Finding()
+    """`subject` adds words to search by. `terms` are groups of figures that others may follow from."""
+    cited, found = _cited(statement, sources), Finding()
     for quotation in quotations(statement):
-        genuine = (each for each in sources if own_work or not each.was_typed(quotation))
-        if not (passage := next(quoting(quotation, [*genuine]), None)):
-            certain = (
-                statements.attributes(statement) and not own_work and not any(each.cut for each in sources)
-            )
+        genuine = [each for each in cited or sources if is_code(each.name) or not each.was_typed(quotation)]
+        if not (passage := next(quoting(quotation, genuine), None)):
+            is_certain = bool(cited) and not any(each.cut for each in cited)
             return Finding(
-                "refuted" if certain else "unconfirmed", f"The quotation is not in {_named(sources)}."
+                "refuted" if is_certain else "unconfirmed", f"The quotation is not in {_named(cited)}."
             )
         found.passages.append(passage)
-    near = [each for each in search.near(statement, subject, sources) if own_work or not _is_echo(each)]
     claimed = figures(statement)
+    # The figures are sought apart from the words, since one may have been taken from the wrong row.
+    about = re.sub(r"(?<![^\W\d_])\d+", " ", FILE_NAME.sub(" ", statement))
+    by_words = _evident(search.near(about, subject, cited or sources))
+    numerals = " ".join(f"{each.text} {each.value} {each.value:,}" for each in claimed)
+    outputs = [Passage(each, at) for each in sources if each.is_output for at in range(len(each.lines))]
+    with_figures = (
+        _evident([*search.near(f"{about} {numerals}", subject, cited or sources), *outputs])
+        if claimed
+        else []
+    )
+    untraced = []
     for figure in claimed:
-        if passage := next(
-            (each for each in [*found.passages, *near] if _shows(each, figure, own_work)), None
-        ):
+        holders = (
+            each for each in (*found.passages, *by_words[:_BY_WORDS], *with_figures) if _shows(each, figure)
+        )
+        if passage := next(holders, None):
             found.passages.append(passage)
             found.shown_by.append((figure, passage.source))
-            continue
-        for terms in sums if len(claimed) == 1 and statements.is_total(statement) else ():
-            if len(terms) > 1 and figure.is_among({sum(terms, Decimal())}):
-                return Finding("holds", f"It is {' + '.join(map(str, terms))}.")
-        unshown = Finding("unconfirmed", f"{figure.text} is not shown by {_named(sources)}.", near[:1])
-        return (not own_work and _contradiction(figure, statement, near)) or unshown
-    # The closest passage goes along in any case: a figure may have been taken from the wrong row.
-    nearest = {
-        (id(each.source), each.span.start): each
-        for each in [*near[: 1 if found.passages else 2], *found.passages]
-    }
-    found.passages = [*nearest.values()][-_MOST_PASSAGES:]
-    return found if found.passages else Finding("unconfirmed", f"Nothing in {_named(sources)} bears on it.")
+        else:
+            untraced.append(figure)
+    own = [figure.value for figure, _ in found.shown_by]
+    formulas = {figure: derivation(figure, [own, *terms]) for figure in untraced}
+    if formulas and all(formulas.values()) and not found.passages:
+        return Finding("holds", f"It is {', and '.join(filter(None, formulas.values()))}.")
+    if stray := next((figure for figure, formula in formulas.items() if not formula), None):
+        if slip := _slip(stray, statement, by_words, outputs):
+            return slip
+        rows = [each for each in by_words[:1] if figures(each.text)] or not by_words
+        found.reason = f"{stray.text} is not shown by {_named(cited)}." if rows else ""
+        # In another language than the statement, an output is found by no word.
+        by_words = by_words or _evident(outputs)[:1]
+    kept: list[Passage] = []
+    for each in (*found.passages, *by_words[:_BY_WORDS]):
+        if not any(each.source is other.source and each.line in other.span for other in kept):
+            kept.append(each)
+    found.passages = kept[:_MOST_PASSAGES]
+    return found
 
 
-def _contradiction(figure: Figure, statement: str, near: Sequence[Passage]) -> Finding | None:
-    """One passage alone is about the same thing, and has a figure of the same kind in this one's place."""
-    close = [each for each in near if each.is_close and each.source.name != REQUEST and figures(each.text)]
-    closest = max((each.closeness for each in close), default=0)
-    best = {each.text: each for each in reversed(close) if each.closeness == closest}
-    if len(best) != 1 or statements.is_total(statement):
-        return None
-    (passage,) = best.values()
-    stated = {each.value for each in figures(statement)}
-    rivals = [
-        each.text
-        for each in figures(statements.without_bullet(passage.text))
-        if each.value not in stated and each.scale == figure.scale and _shows(passage, each, False)
-    ]
-    if not rivals or _shows(passage, figure, True):
-        return None
-    source = passage.source
-    where = f"{source.name}, {source.places[passage.line]}," if source.path else "A command's output"
-    return Finding("refuted", f"{where} has {', '.join(rivals[:3])} and not {figure.text}.", [passage])
+def _slip(
+    figure: Figure, statement: str, near: Sequence[Passage], outputs: Sequence[Passage]
+) -> Finding | None:
+    """The figure is nowhere, and the one line about the same thing has it with one digit changed or moved."""
+    said, stated = words(statement), {each.value for each in figures(statement)}
+    shared = [words(each.source.lines[each.line]) & said for each in near]
+    is_alone = bool(shared and shared[0]) and not any(each >= shared[0] for each in shared[1:])
+    best = near[:1] if is_alone and (len(shared[0]) > 1 or not near[0].source.is_prose) else []
+    for passage in (*best, *(outputs if len(_digits(figure.value)) >= _TELLING_DIGITS else ())):
+        source = passage.source
+        for rival in figures(without_bullet(source.lines[passage.line])):
+            ours, theirs = _digits(figure.value), _digits(rival.value, like=figure.value)
+            changed = sum(map(str.__ne__, ours, theirs))
+            is_slip = len(ours) == len(theirs) > 1 and (
+                changed == 1 or (changed == 2 and sorted(ours) == sorted(theirs))
+            )
+            if is_slip and rival.value not in stated and source.name != REQUEST and _shows(passage, rival):
+                where = (
+                    "A command's output"
+                    if source.is_output
+                    else f"{source.name}, {source.places[passage.line]},"
+                )
+                return Finding("refuted", f"{where} has {rival.text} and not {figure.text}.", [passage])
+    return None
+
+
+def _digits(value: Decimal, like: Decimal | None = None) -> str:
+    """To as many decimals as the other has."""
+    return f"{value:.{-int((value if like is None else like).as_tuple().exponent)}f}".replace(".", "")
 
 
 def _cited(statement: str, sources: Sequence[Source]) -> Sequence[Source]:
-    """A statement that names the user's files is held to those, and to what was computed."""
+    """A statement that names the user's files is held to those, and to what was computed or changed."""
     names = {PurePosixPath(name).name for name in FILE_NAME.findall(statement)}
     cited = [
         each for each in sources if each.path and not each.created and PurePosixPath(each.path).name in names
     ]
-    return (
-        [*cited, *(each for each in sources if each.command or each.places[:1] == ["output"])]
-        if cited
-        else sources
+    return [*cited, *(each for each in sources if each.command or not each.path)] if cited else ()
+
+
+def _evident(passages: Sequence[Passage]) -> list[Passage]:
+    """Without what a model typed, unless it is code. What the user asked for is evidence of last resort."""
+
+    def is_echo(passage: Passage) -> bool:
+        source, line = passage.source, passage.source.lines[passage.line]
+        return not is_code(source.path or "") and (
+            source.by_hand or (len(line.split()) > 1 and source.was_typed(line))
+        )
+
+    return sorted(
+        (each for each in passages if not is_echo(each)), key=lambda each: each.source.name == REQUEST
     )
 
 
-def _is_echo(passage: Passage) -> bool:
-    """Code is the evidence for what is said about it, whoever typed it."""
+def _shows(passage: Passage, figure: Figure) -> bool:
+    """The number of its page counts too."""
     source = passage.source
-    line = source.lines[passage.line]
-    return not is_code(source.path or "") and (
-        source.by_hand or (len(line.split()) > 1 and source.was_typed(line))
-    )
-
-
-def _shows(passage: Passage, figure: Figure, typed_too: bool) -> bool:
-    found = values(f"{passage.source.headers[passage.line]}\n{passage.text}")
-    return figure.is_among(found if typed_too else found - passage.source.typed_values)
+    found = values(f"{passage.heading}\n{passage.text}\n{source.places[passage.line]}")
+    return figure.is_among(found if is_code(source.path or "") else found - source.typed_values)
 
 
 def _named(sources: Sequence[Source]) -> str:
-    files = [source.name for source in sources if source.path]
+    files = list(dict.fromkeys(source.name for source in sources if source.path))
     return " or ".join(files) if 0 < len(files) <= 2 else "any file or output"

@@ -1,11 +1,10 @@
-"""Runs again the command that gave a figure, on a copy of the user's files."""
+"""Runs again the command or the query that gave a figure, on a copy of the user's files."""
 
-import re
 import shlex
 from decimal import Decimal
 
 from apodex_cli.documents import kinds
-from apodex_cli.session import history
+from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims.evidence import Finding
 from apodex_cli.verify.claims.sources import Source
@@ -13,7 +12,7 @@ from apodex_cli.verify.claims.wording import values
 from sandbox.readonly import only_reads
 from sandbox.trial import Trial
 
-_TIMING = re.compile(r"\b(?:took|seconds?|ms)\b|\d ?m?s\b")
+_RESULT_CHARS = 100_000
 
 
 class Recomputer:
@@ -21,22 +20,22 @@ class Recomputer:
         self._workspace = workspace
         self._results: dict[tuple[str, str | None], set[Decimal] | None] = {}
 
-    async def objection(self, statement: str, found: Finding) -> Finding | None:
-        for figure, source in () if _TIMING.search(statement) else found.shown_by:
-            again = await self._again(source)
-            if again is not None and not figure.is_among(again):
-                later = history.since(self._workspace.ledger.log.file.events, source.event + 1)
-                if history.steps(later):
-                    return Finding(
-                        "unconfirmed", f"The command no longer gives {figure.text}.", found.passages
-                    )
+    async def objection(self, found: Finding) -> Finding | None:
+        """The files may have changed since, or the figure may be a timing, so this refutes nothing."""
+        for figure, source in found.shown_by:
+            if (again := await self._again(source)) is not None and not figure.is_among(again):
                 return Finding(
-                    "refuted", f"Run again, the command does not give {figure.text}.", found.passages
+                    "unconfirmed", f"Run again, the command does not give {figure.text}.", found.passages
                 )
         return None
 
     async def _again(self, source: Source) -> set[Decimal] | None:
         """None where that tells nothing."""
+        if source.query:
+            if (source.query, None) not in self._results:
+                seen = await QUERY_TABLES.run({"sql": source.query}, self._workspace, _RESULT_CHARS)
+                self._results[source.query, None] = values(seen.text) if seen.ok else None
+            return self._results[source.query, None]
         if not source.command or kinds.suffix(source.path or "") in kinds.RENDERED:
             return None
         if (key := (source.command, source.path)) not in self._results:

@@ -14,8 +14,10 @@ from apodex_cli.documents import kinds
 from apodex_cli.session import history
 from apodex_cli.session.events import Reviewed, Task
 from apodex_cli.session.jobs import jobs
-from apodex_cli.session.records import Card, Claim
+from apodex_cli.session.records import Card, Claim, Evidence
 from apodex_cli.tools.clipping import clip
+from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims import agreement, conflicts, statements
 from apodex_cli.verify.claims.evidence import Finding, examine
@@ -55,7 +57,7 @@ class Review:
         )
         subject = " ".join(PurePosixPath(path).stem for path in card.reads)
         pending = [*((f"task {card.number}", each) for each in said), *_typed_into(files)]
-        return await self._claims(pending[:_MOST_OF_A_REPORT], sources, subject)
+        return await self._claims(pending[:_MOST_OF_A_REPORT], sources, card.report.findings, subject)
 
     async def conflicts(self, cards: Sequence[Card]) -> list[list[Claim]]:
         """Each card's claims, with those marked that another report contradicts."""
@@ -85,7 +87,7 @@ class Review:
         reviewable = [each for each in files if kinds.suffix(each.name) in _REVIEWABLE]
         said = statements.key_statements(answer, every_sentence=not changed)
         pending = [*((ANSWER, each) for each in said), *_typed_into(reviewable)]
-        claims = await self._claims(pending[:_MOST_CLAIMS], sources)
+        claims = await self._claims(pending[:_MOST_CLAIMS], sources, answer)
         claims += islice(agreement.disagreements(reviewable), _MOST_CLAIMS)
         shown = {each.name: clip("\n".join(each.lines), _DRAFT_CHARS // len(files)) for each in files}
         if changed - {each.path for each in files}:
@@ -103,51 +105,64 @@ class Review:
         self._reviewers.close()
 
     async def _claims(
-        self, pending: Sequence[tuple[str, str]], sources: Sequence[Source], subject: str = ""
+        self, pending: Sequence[tuple[str, str]], sources: Sequence[Source], text: str, subject: str = ""
     ) -> list[Claim]:
-        """Each is an origin and a statement. A total is checked last, against the figures that held."""
-        recomputer = Recomputer(self._workspace) if self._may_recompute else None
-        search = SourceSearch(sources)
-        judged: dict[tuple[str, str], Claim] = {}
-        for origin, statement in sorted(pending, key=lambda pair: statements.is_total(pair[1])):
-            others = [each for each in sources if each.name != origin]
-            about = f"{subject} {PurePosixPath(origin).stem}" if len(others) < len(sources) else subject
-            sums = _sums([each for each in judged.values() if each.origin == origin])
-            # Large sources take seconds to search, during which keys and workers must be heard.
-            found = await self._delivery(statement) or await asyncio.to_thread(
-                examine, statement, about, others, sums, search
-            )
-            if recomputer and not found.verdict:
-                found = await recomputer.objection(statement, found) or found
-            claim = Claim(
-                statement=statement,
-                origin=origin,
-                verdict=found.verdict or "holds",
-                reason=found.reason,
-                evidence=tuple(passage.shown(words(statement)) for passage in found.passages),
-            )
-            judged[origin, statement] = claim if found.verdict else await self._reviewers.weigh(claim)
-        return [judged[each] for each in dict.fromkeys(pending)]
+        """Each is an origin and a statement. One may follow from the figures of others that are traced."""
+        search, pending = SourceSearch(sources), list(dict.fromkeys(pending))
+        texts = {each.name: "\n".join(each.lines) for each in sources if each.created}
+        headings = {pair: statements.heading_of(pair[1], texts.get(pair[0], text)) for pair in pending}
 
-    async def _delivery(self, statement: str) -> Finding | None:
-        """For a statement that files were written. None if there is more in it to check."""
-        if not (names := statements.said_to_be_written(statement)):
-            return None
-        ledger = self._workspace.ledger
-        changes = ledger.changes(history.steps(ledger.log.events))
-        written = {change.path for change in changes if change.kind != "deleted"}
-        for name in names:
-            places = [name] if name.startswith("/") else [f"/workspace/{name}", f"/outputs/{name}"]
-            known = any(
-                path.endswith(tuple(gap + name.removeprefix("./").lstrip("/") for gap in "/ "))
-                for path in written
+        async def trace(origin: str, statement: str, terms: Sequence[Sequence[Decimal]]) -> Finding:
+            others = [each for each in sources if each.name != origin]
+            about = (
+                f"{subject} {PurePosixPath(origin).stem * (origin in texts)} {headings[origin, statement]}"
             )
-            if not known and not await self._workspace.existing(places):
-                return Finding("refuted", f"There is no file {name}.")
-            if not known and not any(map(ledger.rewrote, places)):
-                return Finding("unconfirmed", f"{name} was not written in this session.")
-        more = "\n" not in statement and (figures(statement) or quotations(statement))
-        return None if more else Finding("holds")
+            # Large sources take seconds to search, during which keys and workers must be heard.
+            return await asyncio.to_thread(examine, statement, about, others, terms, search)
+
+        findings = {pair: await trace(*pair, ()) for pair in pending}
+        recomputer = Recomputer(self._workspace) if self._may_recompute else None
+        claims = []
+        for origin, statement in pending:
+            found = findings[origin, statement]
+            if len(found.shown_by) < len(figures(statement)):
+                found = await trace(
+                    origin, statement, _terms([v for k, v in findings.items() if k[0] == origin])
+                )
+            if recomputer and not found.verdict:
+                found = await recomputer.objection(found) or found
+            claims.append(await self._judged(origin, statement, found, headings[origin, statement]))
+        return [each for each in claims if each]
+
+    async def _judged(self, origin: str, statement: str, found: Finding, heading: str) -> Claim | None:
+        evidence = [*dict.fromkeys(passage.shown(words(statement)) for passage in found.passages)]
+        claim = Claim(
+            statement=statement, origin=origin, verdict=found.verdict or "holds", reason=found.reason
+        )
+        if not found.verdict:
+            evidence = [*await self._files(statement), *evidence]
+        claim = claim.model_copy(update={"evidence": tuple(evidence)})
+        if found.verdict:
+            return claim
+        return await self._reviewers.weigh(claim, heading, may_be_chatter=not statements.is_hard(statement))
+
+    async def _files(self, statement: str) -> list[Evidence]:
+        """What became of those that it names, unless they are as the user left them."""
+        ledger, workspace = self._workspace.ledger, self._workspace
+        changes = ledger.changes(history.steps(ledger.log.events))
+        facts = []
+        for name in statements.files_in(statement):
+            endings = tuple(gap + name.removeprefix("./").lstrip("/") for gap in "/ ")
+            places = [name] if name.startswith("/") else [f"/workspace/{name}", f"/outputs/{name}"]
+            if change := next((each for each in changes if each.path.endswith(endings)), None):
+                facts.append(f"{name} was {'deleted' if change.kind == 'deleted' else 'written'}.")
+            elif any(map(ledger.rewrote, places)):
+                facts.append(f"{name} was written.")
+            elif not await workspace.existing(places):
+                every = (*await project_files(workspace), *await input_files(workspace))
+                if not any(f"/{path}".endswith(endings) for path in every):
+                    facts.append(f"There is no file {name}. It was never written, saved or created.")
+        return [Evidence(source="The list of files", place="", text=" ".join(facts))] if facts else []
 
     async def _sources(self) -> list[Source]:
         return await gather(
@@ -172,10 +187,10 @@ def _typed_into(files: Sequence[Source]) -> list[tuple[str, str]]:
     ]
 
 
-def _sums(claims: Sequence[Claim]) -> list[list[Decimal]]:
-    """The figures that hold: all of them, and those of each source."""
+def _terms(findings: Sequence[Finding]) -> list[list[Decimal]]:
+    """The figures that are traced: all of them, and those of each source."""
     groups = defaultdict[str, list[Decimal]](list)
-    for claim in claims:
-        for name in ("", claim.evidence[-1].source) if claim.verdict == "holds" and claim.evidence else ():
-            groups[name] += [figure.value for figure in figures(claim.statement)]
+    for figure, source in (each for found in findings for each in found.shown_by):
+        for name in ("", source.name):
+            groups[name].append(figure.value)
     return [*groups.values()]

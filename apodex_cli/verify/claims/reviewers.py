@@ -17,7 +17,7 @@ _ON_EVIDENCE: Mapping[str | None, tuple[Verdict, str]] = {
     "not stated": ("unconfirmed", "{} does not say so."),
     None: ("unconfirmed", NO_VERDICT),
 }
-_COMPLETE = "nothing"
+_COMPLETE, _NO_CLAIM = "nothing", "no claim"
 
 
 class Reviewers:
@@ -28,12 +28,25 @@ class Reviewers:
         self._idle: list[Dialogue] = []
         self._answers: dict[str, str | None] = {}
 
-    async def weigh(self, claim: Claim) -> Claim:
-        """Checks a claim against its evidence."""
-        choices = [choice for choice in _ON_EVIDENCE if choice]
-        verdict, reason = _ON_EVIDENCE[await self._choose(prompt("weigh", claim=claim), "verdict", choices)]
+    async def weigh(self, claim: Claim, heading: str, *, may_be_chatter: bool) -> Claim | None:
+        """Checks a claim against its evidence. None for a sentence that asserts nothing."""
+        choices = [*filter(None, _ON_EVIDENCE), *[_NO_CLAIM] * may_be_chatter]
+        question = prompt("weigh", claim=claim, heading=heading, no_claim=_NO_CLAIM * may_be_chatter)
+        if (choice := await self._choose(question, "verdict", choices)) == _NO_CLAIM:
+            return None
+        verdict, reason = _ON_EVIDENCE[choice]
+        if not claim.evidence or (claim.reason and verdict != "refuted"):
+            return claim.model_copy(
+                update={"verdict": "unconfirmed", "reason": claim.reason or "No file or output bears on it."}
+            )
         first = claim.evidence[0]
-        where = "The command's output" if first.place == "output" else f"{first.source}, {first.place},"
+        where = (
+            "The command's output"
+            if first.place == "output"
+            else f"{first.source}, {first.place},"
+            if first.place
+            else first.source
+        )
         return claim.model_copy(update={"verdict": verdict, "reason": reason.format(where), "by": "reviewer"})
 
     async def arbitrate(self, first: Claim, second: Claim, goals: Sequence[str]) -> tuple[Claim, Claim]:

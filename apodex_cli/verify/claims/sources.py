@@ -18,6 +18,7 @@ from apodex_cli.session.events import Called, Checked, CheckKind, Event, Message
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import ToolError
@@ -25,7 +26,7 @@ from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims.wording import FILE_NAME, flat, values
 from sandbox.errors import FileError
 
-REQUEST = "the request"
+REQUEST, CHANGES, SUMMARY = "the request", "the changes", "summary"
 _MOST_FILES, _MOST_COMMANDS = 60, 40
 _MOST_LINES, _WIDEST = 20_000, 20_000
 _REMARK = re.compile(
@@ -46,14 +47,24 @@ class Source:
     path: str | None = None
     command: str | None = None
     """The one that printed it or made it, if running that again should give the same."""
-    event: int = 0
-    """When that ran."""
+    query: str | None = None
+    """The one whose result it is."""
     typed: str = ""
     """What models typed that may have found its way into it. Reading that back proves nothing."""
     created: bool = False
     """Whether it is a file that the agents made."""
     by_hand: bool = False
     """Whether they made it with the file tools."""
+
+    @property
+    def is_output(self) -> bool:
+        return self.places[:1] == ["output"]
+
+    @property
+    def is_prose(self) -> bool:
+        return (
+            bool(self.path) and kinds.suffix(self.name) not in kinds.TABLES and self.places[:1] != [SUMMARY]
+        )
 
     @cached_property
     def typed_values(self) -> set[Decimal]:
@@ -74,16 +85,30 @@ async def gather(workspace: Workspace, request: str) -> list[Source]:
     makers = {change.path: step for step in steps for change in ledger.changes([step])}
     created = {each.path for each in ledger.changes(steps) if each.kind == "added"}
     files = []
+    summaries = []
     for path in await _paths(workspace, [*makers], events):
         if (file := await _file(workspace, path)) and (step := makers.get(path)):
             computed, new = step.kind == "command", path in created
             typed = _typed(events, step.id, f"{path} {step.label}")
             command = step.label if computed and new else None
-            file = replace(
-                file, command=command, event=step.id, typed=typed, created=new, by_hand=new and not computed
-            )
+            file = replace(file, command=command, typed=typed, created=new, by_hand=new and not computed)
         files += [file] if file else []
+        summaries += await _summary(workspace, path)
+    edits = [step for step in steps if any(each.path not in created for each in ledger.changes([step]))]
+    changes = workspace.jail.secrets.mask_diff(ledger.diff(edits)) if edits else ""
+    files += [*summaries, *[_of_text(CHANGES, changes)] * bool(changes)]
     return [*files, *_checks(events), *islice(_outputs(events), _MOST_COMMANDS), _of_text(REQUEST, request)]
+
+
+async def _summary(workspace: Workspace, path: str) -> list[Source]:
+    """What the model is told of a document before its text, such as how many pages or rows it has."""
+    with suppress(FileError):
+        if kinds.suffix(path) in kinds.RENDERED | kinds.DELIMITED:
+            document = await workspace.library.open(path)
+            heads = [document.lines[each.start] for each in document.sections if each.header and each.place]
+            lines = [document.summary, *heads]
+            return [Source(short_name(path), lines, [SUMMARY] * len(lines), [""] * len(lines), path=path)]
+    return []
 
 
 def _of_text(name: str, text: str, place: str = "") -> Source:
@@ -106,17 +131,26 @@ def _checks(events: Sequence[Event]) -> list[Source]:
 def _outputs(events: Sequence[Event]) -> Iterator[Source]:
     """Newest first. A command that failed, or that changed files, would not do the same again."""
     for result in reversed(events):
-        if isinstance(result, Observed) and result.name == BASH.name and not result.declined:
+        if (
+            isinstance(result, Observed)
+            and result.name in (BASH.name, QUERY_TABLES.name)
+            and not result.declined
+        ):
             own = [event for event in history.before(events, result.id) if event.agent == result.agent]
-            if (call := history.last(own, Called)) and call.call_id == result.call_id:
+            if not (call := history.last(own, Called)) or call.call_id != result.call_id:
+                continue
+            if result.name == BASH.name:
                 command = str(call.arguments.get("command"))
                 repeatable = result.ok and not history.steps(history.since(own, call.id))
+                output = _of_text(command, result.text, "output")
                 yield replace(
-                    _of_text(command, result.text, "output"),
-                    command=command if repeatable else None,
-                    event=result.id,
-                    typed=_typed(events, result.id, command),
+                    output, command=command if repeatable else None, typed=_typed(events, result.id, command)
                 )
+            elif result.ok:
+                sql = str(call.arguments.get("sql"))
+                output = _of_text(sql, result.text, "output")
+                header = output.lines[0] if output.lines[0].startswith("|") else ""
+                yield replace(output, query=sql, typed=sql, headers=["", *[header] * len(output.lines)])
 
 
 def _typed(events: Sequence[Event], end: int, about: str) -> str:

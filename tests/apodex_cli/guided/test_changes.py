@@ -131,3 +131,51 @@ def test_a_failing_test_of_other_code_does_not_take_over_a_fix(small, server, wo
     server.kind = f"{Kind.FIX} a blank"
     assert small.task(STRIPPING, text="fix the stray blank in greet()")["exit_code"] == 0
     assert ("strip()" in words.read_text(), "ONE = 10" in two_bugs.read_text()) == (True, True)
+
+
+def test_a_new_c_function_is_declared_where_every_compiler_sees_it(small, words, project):
+    words.unlink()
+    (project / "s.c").write_text("int one(void) {\n  return 1;\n}\n\nint two(void) {\n  return 2;\n}\n")
+    header = "#ifndef S\n#define S\nint one(void);\n{}#ifdef X\nint two(void);\n#endif\n#endif\n"
+    (project / "s.h").write_text(header.format(""))
+    assert small.task(code("int three(void) {\n  return 3;\n}", "c"), text="add three()")["exit_code"] == 0
+    assert (project / "s.h").read_text() == header.format("int three(void);\n")
+
+
+@pytest.mark.parametrize(
+    ("second", "exit_code"),
+    [
+        (swap('return unit in ("kb", "mb", "gb")', 'return unit in ("kb", "mb", "gb", "tb")'), 0),
+        (say("No."), 3),
+    ],
+)
+def test_a_new_case_is_asked_for_wherever_the_old_ones_are(small, words, second, exit_code):
+    sizes = 'SIZES = {\n    "kb": 1,\n    "mb": 2,\n    "gb": 3,\n}\n'
+    words.write_text(f'{sizes}\n\ndef known(unit):\n    return unit in ("kb", "mb", "gb")\n')
+    result = small.task(swap('"gb": 3,', '"gb": 3,\n"tb": 4,'), second, second, text="add TB")
+    assert (result["exit_code"], words.read_text().count("tb")) == (exit_code, 1 if exit_code else 2)
+
+
+def test_a_change_that_reads_a_member_which_nothing_sets_is_dropped(small, words):
+    words.write_text("class Bag:\n    def __init__(self):\n        self.items = []\n")
+    methods = (code(f"def __len__(self):\n    return len(self.{name})") for name in ("_things", "items"))
+    assert small.task(*methods, text="len(bag) should work")["exit_code"] == 0
+    assert words.read_text().endswith("    def __len__(self):\n        return len(self.items)\n")
+
+
+def test_the_model_picks_among_the_searchs_results_and_sees_no_mere_wrapper(small, server, words):
+    others = "".join(
+        f"def polite_{n}(name):\n    # A polite greeting.\n    return {'n' * 400!r}\n\n\n" for n in range(9)
+    )
+    words.write_text(
+        f"{others}class Host:\n    def greeting(self):\n        return 'Hi'\n\n\n"
+        "def greeting():\n    return HOST.greeting()\n"
+    )
+    server.chooses, server.kind = True, f"{Kind.EDIT} a text"
+    small.task(say("1. `greeting`"), swap("return 'Hi'", "return 'Hello'"), text="a more polite greeting")
+    shown = server.messages[-1]["content"]
+    assert ("class Host:\n    def greeting" in shown, "HOST" in shown, "'Hello'" in words.read_text()) == (
+        True,
+        False,
+        True,
+    )

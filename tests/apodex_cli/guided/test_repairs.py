@@ -116,3 +116,11 @@ def test_a_statement_that_the_tests_do_not_need_is_left_out(small, project):
     guarded = swap("return a - b", "if a < 0:\n    raise ValueError\nreturn a + b")
     assert small.task(guarded, flags=CHECK)["verified"]
     assert (project / "calc.py").read_text() == FIXED
+
+
+def test_a_statement_is_also_written_without_sight_of_the_old_one(small, server, project):
+    (project / "calc.py").write_text("def add(a, b):\n    total = a - b\n    return total\n")
+    written = say("```python\ndef add(a, b):\n    total = a + b\n    print")
+    assert small.task(say("No."), written, flags=CHECK)["verified"]
+    assert (project / "calc.py").read_text() == "def add(a, b):\n    total = a + b\n    return total\n"
+    assert "a - b" not in str(server.messages)

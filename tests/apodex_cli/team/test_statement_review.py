@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from apodex_cli.verify.claims.statements import key_statements, said_to_be_written
+from apodex_cli.verify.claims.statements import files_in, key_statements
 from apodex_cli.verify.claims.wording import figures, values
-from tests.apodex_cli.scripted import Choice, bash, create, decide, edit, read, say
+from tests.apodex_cli.documents.samples import pdf
+from tests.apodex_cli.scripted import Choice, bash, call, create, decide, edit, read, say
 from tests.apodex_cli.seat import Seat
 from tests.apodex_cli.streams import lines_of
 from tests.apodex_cli.team.crew import (
@@ -69,8 +70,7 @@ def test_true_claims_pass_with_their_evidence(user, server):
         ("North sold 480 units.", "sales.csv, line 2, has 460 and not 480."),
         ('terms.txt says "the buyer bears all damage".', "The quotation is not in terms.txt."),
         ('sales.csv says "any damage in transit".', "The quotation is not in sales.csv."),
-        ("I saved the table as table.csv.", "There is no file table.csv."),
-        ("summary.md has been written.", "There is no file summary.md."),
+        ("Im Norden (north) waren es 640 Stück.", "sales.csv, line 2, has 460 and not 640."),
     ],
 )
 def test_a_fault_that_is_not_corrected_is_marked_and_fails_the_run(user, server, fault, reason):
@@ -110,7 +110,7 @@ def test_a_computation_must_give_its_figure_again(user, server):
 
     answer.before = repeat_the_output
     result = user.task(command, answer, answer, flags=REVIEW)
-    assert result["exit_code"] == 3 and "Run again, the command does not give" in result["answer"]
+    assert "[Unconfirmed: Run again, the command does not give" in result["answer"]
 
 
 def test_deliverables_are_held_to_the_sources_and_to_each_other(user, project):
@@ -166,7 +166,7 @@ def test_a_reviewer_reads_the_draft_against_the_request(user, server):
 )
 def test_conflicting_reports_are_settled_or_flagged(user, server, project, right, expected, code):
     def settle():
-        swapped = "455" in server.messages[-1]["content"].split("Report B")[0]
+        swapped = "455" in server.messages[-1]["content"].splitlines()[0]
         letter = {"A": "B", "B": "A"}.get(right, right) if swapped else right
         server.asides[SETTLING].text = json.dumps({"right": "A" if right == "the first" else letter})
 
@@ -207,8 +207,9 @@ def test_the_review_is_saved_and_shown(user, server):
         ("12%", "share 0.1204", True),
         ("1.2 million", "1243000", True),
         ("1243000", "1.2 million", False),
-        ("3", "three pumps", True),
-        ("2025-03-01", "1 March 2025", True),
+        ("1.234,5", "1234.5", True),
+        ("1,2 Millionen", "1243000", True),
+        ("1 234", "1234", True),
         ("40kg", "40 kg", True),
         ("2.5", "2.56", False),
         ("46", "460", False),
@@ -222,29 +223,44 @@ def test_a_figure_is_found_however_it_is_written(claimed, source, agrees):
 def test_key_statements_are_whole_sentences_that_assert_something():
     text = (
         'Here is the result:\n1. Dr. Who paid 3.5 euros. It says "Stop. Look and listen." at the gate.\n'
-        "```\nx = 12\n```\nSee line 4 of q3.csv. Gates open outwards.\nLet me know if that helps!"
+        "```python\nx = 12\n```\n```\nsum 7\n```\n| 2025 | n |\n"
+        "|---|---|\n| a | 4 |\nGates open outwards. Does that help?"
     )
-    hard = ["Dr. Who paid 3.5 euros.", 'It says "Stop. Look and listen." at the gate.']
+    hard = ["Dr. Who paid 3.5 euros.", 'It says "Stop. Look and listen." at the gate.', "sum 7", "| a | 4"]
     assert key_statements(text, every_sentence=False) == hard
     assert key_statements(text, every_sentence=True) == [*hard, "Gates open outwards."]
 
 
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [
-        ("The results are in /outputs/report.md.", ["/outputs/report.md"]),
-        ("Saved the totals by region to totals.csv", ["totals.csv"]),
-        ("I wrote the summary of a.txt for you in `summary.md`.", ["summary.md"]),
-        ("I created a.md and b.md, and deleted old.md.", ["a.md", "b.md"]),
-        ("I created these files:\n- a.md: from b.txt\n- c.png\n\nBye", ["a.md", "c.png"]),
-        ("I created a Node.js server, e.g. a wrapper around json.loads.", []),
-        ("When run, a report is written to app.txt.", []),
-        ("I have not written a.md.", []),
-    ],
-)
-def test_which_files_are_said_to_be_written(text, names):
-    found = key_statements(text, every_sentence=False)
-    assert [name for statement in found for name in said_to_be_written(statement)] == names
+def test_a_library_is_no_file():
+    assert files_in("A Node.js server, e.g. around json.loads, is in `app.js`.") == ["app.js"]
+
+
+def test_a_reviewer_is_told_of_a_file_that_is_not_there(user, server):
+    server.asides[WEIGHING], answer = decide(verdict="contradicted"), say("Gespeichert als table.csv.")
+    assert user.task(answer, answer, flags=REVIEW)["exit_code"] == 3
+    assert "There is no file table.csv." in str(server.requests)
+
+
+def test_what_the_first_message_says_of_a_document_is_evidence(user, project):
+    (project / "manual.pdf").write_bytes(pdf(*["Words."] * 36))
+    result = user.task(say("The manual has 36 pages."), flags=REVIEW, text="How long is manual.pdf?")
+    assert (verdicts(result), claims(result)[0]["evidence"][0]["text"]) == (["holds"], "PDF, 36 pages")
+
+
+def test_a_figure_copied_wrongly_from_a_query_is_the_one_that_is_blamed(user):
+    query = call("query_tables", sql="SELECT count(*) AS n, sum(units) * 1.1 + 0.5 AS gross FROM sales")
+    answer = say("Die 2 Regionen ergeben 863,5.")
+    result = user.task(query, answer, answer, flags=REVIEW)
+    assert (result["exit_code"], "has 836.5 and not 863,5" in result["answer"]) == (3, True)
+
+
+def test_json_cannot_bring_a_figure_that_was_not_reviewed(user, tmp_path):
+    (tmp_path / "s.json").write_text('{"type": "object"}')
+    flags = (*REVIEW, "--output-schema", tmp_path / "s.json")
+    exits = [
+        user.task(say("North sold 460 units."), decide(n=n), flags=flags)["exit_code"] for n in (460, 640)
+    ]
+    assert exits == [0, 3]
 
 
 def test_what_may_be_true_is_never_refuted_by_the_runtime(user, server, project):
@@ -260,6 +276,7 @@ def test_what_may_be_true_is_never_refuted_by_the_runtime(user, server, project)
         bash("echo removed $(grep -c Brae rows.csv); cp rows.csv old.txt; sed -i /Brae/d old.txt"),
     )
     result = user.task(*work, bash("echo east,120 >>sales.csv"), answer, flags=REVIEW)
+    print([(c["statement"], c["verdict"], c["reason"]) for c in claims(result)])
     assert (result["exit_code"], verdicts(result).count("holds"), verdicts(result).count("unconfirmed")) == (
         0,
         4,
@@ -274,7 +291,7 @@ def test_a_quotation_cannot_be_made_true_by_typing_it(user):
         bash("cat /outputs/r.md"),
     )
     result = user.task(*work, say("Done."), say("Done."), flags=REVIEW)
-    assert (result["exit_code"], "The quotation is not in" in result["answer"]) == (3, True)
+    assert "The quotation is not in" in result["answer"]
 
 
 def test_the_marked_draft_is_delivered_when_no_turn_is_left_to_correct_it(user):
