@@ -102,7 +102,7 @@ def _settled(
     column: str, sample: Sequence[str], fits: Sequence[_Fit], proven: set[str], separator: str
 ) -> Typed:
     if not fits:
-        return Typed(column, doubt=_mixture(sample))
+        return Typed(column, _remark(sample), _mixture(sample))
     example = next((text for text in sample if _has_marks([text])), sample[0])
     note = ""
     if fits[1:] and len(agreed := [each for each in fits if each.notation.convention in proven]) == 1:
@@ -136,6 +136,14 @@ def _settled(
         lost if is_doubtful else "",
         loses_text=bool(fit.misfits),
     )
+
+
+def _remark(sample: Sequence[str]) -> str:
+    """On a column that stays text."""
+    others = [text for text in sample if not re.fullmatch(r"[-+]?[0-9.,]+", text)]
+    if others and 2 * len(others) < len(sample):
+        return f"values are text, since some such as {others[0][:40]!r} are no numbers"
+    return "some values differ only in case" if len({text.lower() for text in sample}) < len(sample) else ""
 
 
 def _mixture(sample: Sequence[str]) -> str:

@@ -151,7 +151,9 @@ def _fill(database: Connection, rows: Iterable[Sequence[object]], width: int) ->
 def _fill_from(database: Connection, file: Path, width: int, separator: str, skipped: int) -> None:
     """Without the empty rows."""
     columns = {f"c{at}": "VARCHAR" for at in range(width)}
-    cells = ", ".join(f"nullif(trim({name}, {literal(_BLANKS)}), '') AS {name}" for name in columns)
+    cells = ", ".join(
+        f"nullif(trim(nfc_normalize({name}), {literal(_BLANKS)}), '') AS {name}" for name in columns
+    )
     database.execute(
         f"CREATE OR REPLACE TABLE raw AS SELECT * FROM (SELECT {cells} FROM read_csv({plain_path(file)},"
         f" columns = {columns}, delim = {literal(separator)}, skip = {skipped}, header = false,"

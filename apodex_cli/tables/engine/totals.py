@@ -1,11 +1,12 @@
-"""Takes out of `raw` the rows that are no records: totals, footnotes, and the header repeated."""
+"""Takes out of `raw` the rows that are no records: totals, footnotes, units, and the header repeated."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from apodex_cli.tables.engine.connection import Connection
-from apodex_cli.tables.engine.notations import Notation
+from apodex_cli.tables.engine.notations import MISSING, Notation
 
 _EXAMINED_CELLS = 200_000
 # Rounded figures do not quite add up.
@@ -73,16 +74,20 @@ def remove_others(
         f"SELECT count(*), {sums} FROM raw WHERE rowid < ?", [first]
     ).fetchall()
 
-    footnotes = _footnotes(rows)
+    footnotes, units = _footnotes(rows), [row for row in rows[:1] if not count and _is_units(row, usual)]
     totals, suspects = _totals(rows[: len(rows) - len(footnotes)], usual, earlier, count)
     database.execute(
         "DELETE FROM raw WHERE rowid IN (SELECT unnest(?::BIGINT[]))",
-        [[row.id for row in (*totals, *footnotes)]],
+        [[row.id for row in (*totals, *footnotes, *units)]],
     )
     return Removal(
         [
             f"In {where}, {_named(found)} left out, as {kind}"
-            for found, kind in ((totals, "a total"), (footnotes, "a footnote"))
+            for found, kind in (
+                (totals, "a total"),
+                (footnotes, "a footnote"),
+                (units, "a part of the header"),
+            )
             if found
         ],
         [
@@ -99,13 +104,25 @@ def _named(rows: Sequence[_Row]) -> str:
     )
 
 
+def _is_units(row: _Row, usual: Sequence[Notation | None]) -> bool:
+    """Whether it has no number or date where the records do, and words in the place of several."""
+    texts = [
+        text
+        for text, notation in zip(row.texts, usual, strict=True)
+        if text and notation and text.lower() not in MISSING
+    ]
+    return len(texts) > 1 and not any(
+        each and text and each.fits(text) for text, each in zip(row.texts, usual, strict=True)
+    )
+
+
 def _footnotes(rows: Sequence[_Row]) -> Sequence[_Row]:
     """A few last rows with only words in their first cell, where no record is like that."""
     alone = [not any(row.texts[1:]) for row in rows]
     start = alone.index(True) if any(alone) else len(rows)
     notes = rows[start:]
     are_words = all(alone[start:]) and all(
-        row.label and (" " in row.label or ":" in row.label) for row in notes
+        row.label and not re.fullmatch(r"[\w.-]+", row.label) for row in notes
     )
     return notes if start and are_words else ()
 

@@ -56,6 +56,8 @@ FORMS = {
     "a total": f"{CLEAN}Gesamt,,1174.75\n",
     "a total and a footnote": f"{CLEAN},合計,1174.75\n\nSource: our books\n",
     "subtotals": CLEAN.replace("-30\n", "-30\nWinter,,1170.5\n") + "Spring,,4.25\nAll,,1174.75\n",
+    "units": CLEAN.replace("amount\n", "amount\n,date,EUR\n"),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "the header again": CLEAN.replace("Köln", "town,day,amount\nKöln"),
 }
 
