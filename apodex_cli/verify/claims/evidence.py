@@ -91,6 +91,7 @@ def _slip(
 ) -> Finding | None:
     """The figure is nowhere, and the one line about the same thing has it with one digit changed or moved."""
     said, stated = words(statement), {each.value for each in figures(statement)}
+    near = [each for each in near if each.source.name != REQUEST]
     shared = [words(each.source.lines[each.line]) & said for each in near]
     is_alone = bool(shared and shared[0]) and not any(each >= shared[0] for each in shared[1:])
     best = near[:1] if is_alone and (len(shared[0]) > 1 or not near[0].source.is_prose) else []
@@ -102,7 +103,7 @@ def _slip(
             is_slip = len(ours) == len(theirs) > 1 and (
                 changed == 1 or (changed == 2 and sorted(ours) == sorted(theirs))
             )
-            if is_slip and rival.value not in stated and source.name != REQUEST and _shows(passage, rival):
+            if is_slip and rival.value not in stated and _shows(passage, rival):
                 where = (
                     "A command's output"
                     if source.is_output

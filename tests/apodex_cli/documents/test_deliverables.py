@@ -97,7 +97,7 @@ async def test_where_the_hosts_python_cannot_run_an_old_image_gets_a_remedy(
 ):
     for name, value in podman.items():
         monkeypatch.setenv(name, value)
-    for module in ("apodex_cli.documents.reader", "sandbox.choice"):
+    for module in ("apodex_cli.documents.python_jail", "sandbox.choice"):
         monkeypatch.setattr(f"{module}.sys", SimpleNamespace(platform="darwin", executable="/mac/python"))
     subprocess.run(["podman", "tag", IMAGE, images.IMAGE], check=True)
     (project / "a.pdf").write_bytes(pdf("Text"))

@@ -60,7 +60,7 @@ def test_true_claims_pass_with_their_evidence(user, server):
     assert found[0]["evidence"][:1] == [
         {"source": "sales.csv", "place": "line 2", "text": "region,units\nnorth,460"}
     ]
-    assert (found[2]["reason"], found[5]["evidence"][-1]["place"]) == ("It is 460 + 300.", "output")
+    assert (found[2]["reason"], found[5]["evidence"][0]["place"]) == ("It is 460 + 300.", "output")
     assert all(len(each["messages"]) == 2 for each in server.requests if "tools" not in each)
 
 
