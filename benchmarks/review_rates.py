@@ -12,6 +12,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import real_documents
+
 from apodex_cli.agent.budget import Budget
 from apodex_cli.app.controller import Controller, Front
 from apodex_cli.app.launch import Invocation
@@ -46,47 +48,14 @@ TUNING = {
         "conflict": [("A return ticket costs 18 euros.", "A return ticket costs 21 euros.")],
     },
 }
-MEASURED = {
-    "files": {
-        "lease.txt": "The lease begins on 1 March 2025 and runs for 36 months.\n"
-        "Rent is 1,450 euros a month, payable in advance.\n"
-        "The tenant may not sublet any part of the premises.\n"
-        "The landlord is responsible for the roof and the outer walls.\n"
-        "Either party may end the lease by giving 90 days' written notice.\n",
-        "survey.md": "# Survey\n\nThe floor area is 212 square metres.\n\n"
-        "The wiring was replaced in 2019 and is in good order. Damp was found in the cellar,\n"
-        "which should be treated before any stock is kept there.\n\nThe building has no lift.\n",
-        "brochure.txt": "The floor area is 240 square metres.\nThere is parking for 6 cars.\n",
-        "costs.csv": "service,yearly_cost\ncleaning,2400\ninsurance,860\nheating,3125.50\n",
-    },
-    "true": [
-        "The rent is 1450 euros per month.",
-        "The lease lasts 36 months.",
-        'lease.txt says that "the tenant may not sublet any part of the premises".',
-        "Insurance costs 860 a year.",
-        "Heating costs about 3126 a year.",
-        "Roof repairs fall to the landlord.",
-        "The cellar has a damp problem.",
-        "Ending the lease takes 90 days' notice in writing.",
-        "The wiring dates from 2019.",
-        ("Cleaning has a yearly cost of 2400.", "Insurance has a yearly cost of 860."),
-    ],
-    "false": {
-        "wrong number": ["The rent is 1,540 euros a month.", "There is parking for 8 cars."],
-        "wrong row": ["Insurance costs 2400 a year."],
-        "invented quotation": [
-            'lease.txt says that "the tenant may keep pets on the premises".',
-            'The survey calls the building "structurally sound throughout".',
-        ],
-        "wrong meaning": [
-            "The tenant is allowed to sublet part of the premises.",
-            "The tenant is responsible for the roof.",
-            "The building has a lift.",
-        ],
-        "missing file": ["I saved the comparison as comparison.csv."],
-        "conflict": [("The floor area is 212 square metres.", "The floor area is 240 square metres.")],
-    },
-}
+
+
+def real():
+    return {
+        "files": real_documents.files(),
+        "true": [sentence.format(true) for sentence, true, _ in real_documents.CLAIMS],
+        "false": {"planted": [sentence.format(false) for sentence, _, false in real_documents.CLAIMS]},
+    }
 
 
 async def doubts(review, case):
@@ -104,7 +73,7 @@ async def measure(model, cases, root):
     for folder in ("project", "inputs"):
         (root / folder).mkdir()
     for name, text in cases["files"].items():
-        (root / "inputs" / name).write_text(text)
+        (root / "inputs" / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     invocation = Invocation(False, root / "project", (root / "inputs",), flags={"model": model, "seed": 0})
     async with Controller(invocation, Front(lambda _: None, None, lambda _: None)) as controller:
         runner = await controller.ready()
@@ -116,11 +85,14 @@ async def measure(model, cases, root):
             for kind, group in {"true": cases["true"], **cases["false"]}.items():
                 for case in group:
                     found = await doubts(review, case)
-                    doubted[kind == "true"] += bool(found)
+                    doubted[
+                        kind == "true", min((claim.verdict != "refuted" for claim in found), default=None)
+                    ] += 1
                     verdicts = ", ".join(f"{claim.verdict} by the {claim.by}" for claim in found)
                     print(f"{kind:18} {verdicts or 'holds':28} {case}", flush=True)
-    print(f"caught {doubted[False]} of {sum(map(len, cases['false'].values()))} faults")
-    print(f"doubted {doubted[True]} of {len(cases['true'])} true claims")
+    for is_true, name in ((False, "faults"), (True, "true claims")):
+        refuted, doubtful, held = (doubted[is_true, each] for each in (False, True, None))
+        print(f"{name}: {refuted} refuted, {doubtful} unconfirmed or disputed, {held} hold")
     print(f"{time.monotonic() - started:.0f} s in all")
 
 
@@ -130,6 +102,4 @@ if __name__ == "__main__":
     parser.add_argument("--set", choices=("measured", "tuning"), default="measured")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(
-            measure(arguments.model, TUNING if arguments.set == "tuning" else MEASURED, Path(scratch))
-        )
+        asyncio.run(measure(arguments.model, TUNING if arguments.set == "tuning" else real(), Path(scratch)))

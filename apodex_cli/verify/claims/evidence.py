@@ -78,6 +78,9 @@ def examine(
         found.reason = f"{stray.text} is not shown by {_named(cited)}." if rows else ""
         # In another language than the statement, an output is found by no word.
         by_words = by_words or _evident(outputs)[:1]
+    elif by_words and claimed and all(_shows(by_words[0], figure) for figure in claimed):
+        # The words and the figures lead to one place.
+        by_words = by_words[:1]
     kept: list[Passage] = []
     for each in (*found.passages, *by_words[:_BY_WORDS]):
         if not any(each.source is other.source and each.line in other.span for other in kept):

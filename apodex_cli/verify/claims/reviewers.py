@@ -1,12 +1,15 @@
 """The three questions that need a model. Each is asked in a context that holds nothing else."""
 
+import csv
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.documents import kinds
 from apodex_cli.session.log import Log
 from apodex_cli.session.records import Claim, Verdict
 
@@ -31,9 +34,15 @@ class Reviewers:
     async def weigh(self, claim: Claim, heading: str, *, may_be_chatter: bool) -> Claim | None:
         """Checks a claim against its evidence. None for a sentence that asserts nothing."""
         choices = [*filter(None, _ON_EVIDENCE), *[_NO_CLAIM] * may_be_chatter]
-        question = prompt("weigh", claim=claim, heading=heading, no_claim=_NO_CLAIM * may_be_chatter)
+        question = prompt(
+            "weigh", claim=_legible(claim), heading=heading, no_claim=_NO_CLAIM * may_be_chatter
+        )
         if (choice := await self._choose(question, "verdict", choices)) == _NO_CLAIM:
             return None
+        if choice == "contradicted" and claim.evidence[1:] and not claim.reason:
+            # A passage about something else misleads a reviewer, so the best one must bear this out alone.
+            alone = claim.model_copy(update={"evidence": claim.evidence[:1]})
+            return await self.weigh(alone, heading, may_be_chatter=False)
         verdict, reason = _ON_EVIDENCE[choice]
         if not claim.evidence or (claim.reason and verdict != "refuted"):
             return claim.model_copy(
@@ -97,6 +106,26 @@ class Reviewers:
                 self._idle.append(dialogue)
             self._answers[question] = answer[name] if answer else None
         return self._answers[question]
+
+
+def _legible(claim: Claim) -> Claim:
+    """With each cell of a table's row beside its heading, since a model miscounts separators."""
+    evidence = []
+    for each in claim.evidence:
+        lines = each.text.split("\n")
+        if len(lines) == 2 and kinds.suffix(each.source) in kinds.TABLES:
+            mark = max(",;\t|", key=lines[0].count)
+            headings, cells = (
+                next(csv.reader([line.replace("\r", " ")], delimiter=mark), []) for line in lines
+            )
+            pairs = (
+                f"{heading.strip()}: {cell.strip()}"
+                for heading, cell in zip_longest(headings, cells, fillvalue="")
+                if cell
+            )
+            each = each.model_copy(update={"text": "\n".join(pairs)}) if cells else each
+        evidence.append(each)
+    return claim.model_copy(update={"evidence": tuple(evidence)})
 
 
 def _opposed(claim: Claim, other: Claim, verdict: Verdict) -> Claim:
