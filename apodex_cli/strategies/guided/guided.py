@@ -111,7 +111,8 @@ async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *,
     """Its answer, if it has one, is the conversation's last reply. Returns how many attempts it took."""
     if kind is Kind.FIX and not job.checks.commands:
         diagnosis = await failing_tests(job)
-    if kind is Kind.CREATE and job.checks.required and job.task.role != "coordinator" and await has_data(job):
+    is_delivery = kind in (Kind.CREATE, Kind.FILES) and job.checks.required and job.task.role != "coordinator"
+    if is_delivery and await has_data(job):
         kind = Kind.COMPUTE
     if (tables := await _tables_for(job, kind)) and await tabulate(job, tables):
         return 0

@@ -105,12 +105,12 @@ def test_scripts_that_disagree_are_not_run(small, server):
 
 def test_figures_are_computed_by_a_script_and_a_crashed_one_leaves_nothing(small, server, project):
     server.kind = f"{Kind.FILES}, summing"
-    (project / "sales.csv").write_text("price\n" + "2\n" * 50)
+    (project / "sales.log").write_text("price\n" + "2\n" * 50)
     crash = code("open('total.txt', 'w').write('0')\nopen('stray', 'w')\nint('price')")
     summing = code(
-        "open('total.txt', 'w').write(str(sum(map(int, [*open('sales.csv')][1:]))))\n# $(touch x) END"
+        "open('total.txt', 'w').write(str(sum(map(int, [*open('sales.log')][1:]))))\n# $(touch x) END"
     )
-    result = small.task(crash, summing, flags=("-y", "--require", "total.txt"), text="Total sales.csv.")
+    result = small.task(crash, summing, flags=("-y", "--require", "total.txt"), text="Total sales.log.")
     assert result["exit_code"] == 0
     assert "invalid literal" in server.requests[1]["messages"][-1]["content"]
     assert (project / "total.txt").read_text() == "100"
