@@ -1,5 +1,7 @@
 """Renames a definition everywhere. The model says only which name becomes which."""
 
+import re
+
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.renaming import renamed
@@ -15,20 +17,25 @@ from apodex_cli.verify.regressions import Regressions
 
 _MOST_WORDS, _MOST_FILES, _MOST_NAMED, _TOKENS = 60, 200, 8, 60
 _NAMED_WITHIN = 2
+# The model also calls it a rename when only the parameters change: `f(a)` to `f(a, b)`.
+_SAME_NAME = re.compile(r"[^`]*`(\w+)\([^`]*`[^`]*`\1\(")
 _FILES, _VALUE = "No, files.", "No, a value."
 
 
 async def rename(job: Job) -> str | None:
     """What is to be called something else may also be a file, or a string in the code."""
+    if _SAME_NAME.match(job.hints):
+        return await change(job)
     workspace = job.agent.workspace
     index = await code_index(workspace)
     said = [word for word in dict.fromkeys(words(job.request)[:_MOST_WORDS]) if word.isidentifier()]
     defined = [word for word in said if defining(index, word)]
     free = [word for word in said if word not in defined]
-    pairs = [f"(?:{'|'.join(defined)}) -> (?:{'|'.join(free)})"] if defined and free else []
     # The model has just said whose name it will change. Asked again, it may go back on that.
-    is_settled = pairs and not set(defined).isdisjoint(words(job.hints)[:_NAMED_WITHIN])
-    regex = "|".join(pairs if is_settled else [*pairs, _FILES, _VALUE])
+    settled = [word for word in words(job.hints)[:_NAMED_WITHIN] if word in defined]
+    defined = settled or defined
+    pairs = [f"(?:{'|'.join(defined)}) -> (?:{'|'.join(free)})"] if defined and free else []
+    regex = "|".join(pairs if pairs and settled else [*pairs, _FILES, _VALUE])
     (reply,) = await job.sample(
         Question(prompt("rename", job=job, files=_FILES, value=_VALUE), thinks=False),
         _TOKENS,

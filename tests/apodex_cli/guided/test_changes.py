@@ -210,3 +210,14 @@ def test_a_caller_that_has_not_followed_is_named(small, project):
     (project / "door.py").write_text(CALLER)
     result = small.task(WORDY, say("No idea."), say("No idea."), text=RESPELT)
     assert (result["exit_code"], "door.py:4 (welcome) does not yet call" in result["error"]) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("said", "replies"),
+    [("`greet(name)` to `greet(name, mood)`", ()), ("`greet` somehow", (say("shout -> mood"),))],
+)
+def test_a_change_that_is_taken_for_a_rename_renames_nothing(small, server, words, project, said, replies):
+    (other := project / "other.py").write_text("def shout():\n    pass\n")
+    server.kind = f"{Kind.RENAME} {said}"
+    assert small.task(*replies, STRIPPING, text="give greet a mood, like shout")["exit_code"] == 0
+    assert ("name.strip()" in words.read_text(), other.read_text()) == (True, "def shout():\n    pass\n")
