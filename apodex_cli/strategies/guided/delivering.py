@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.dialogue import Question
@@ -59,7 +60,7 @@ async def _query_for(
         general = replace(job, request="\n".join(line for line in kept if not said or line not in own))
         votes = {}
         for key, meaning in keys:
-            aim = Aim(prompt("aim", made=made, key=key, said=meaning), _is_no_single_value)
+            aim = Aim(prompt("aim", made=made, key=key, said=meaning), partial(_is_no_value, made))
             if not (vote := await voted(general, tables, found, aim)):
                 return None
             votes[key] = vote
@@ -78,8 +79,13 @@ async def _keys(job: Job, name: str, said: str) -> list[tuple[str, str]]:
     return [*dict(found).items()]
 
 
-def _is_no_single_value(sql: str, result: Result) -> str:
-    return "" if result.count == 1 else f"It gives {result.count} rows, and one value is wanted."
+def _is_no_value(made: Sequence[TableFile], sql: str, result: Result) -> str:
+    """An earlier file has lost the rows that it left out, so a zero from it alone proves nothing."""
+    if result.count != 1:
+        return f"It gives {result.count} rows, and one value is wanted."
+    if list(result.rows[0]) == ["0"] and {*result.tables} <= {each.name for each in made}:
+        return f"It gives 0, since {' and '.join(result.tables)} lacks what it needs. Use another table."
+    return ""
 
 
 def _has_own_text(sql: str, result: Result) -> str:

@@ -106,3 +106,16 @@ def test_a_value_that_the_request_names_is_not_overlooked_and_a_file_is_its_fold
         *sql(means.format(""), means.format("WHERE level <> -999")), text="means in probes/, -999 is missing"
     )
     assert (result["exit_code"], "| east | 5 |\n| west | 4 |" in result["answer"]) == (0, True)
+
+
+def test_what_an_earlier_deliverable_left_out_is_counted_in_the_source(small, project):
+    keys = say("- kept: the towns above 400\n- dropped: the others")
+    dropped = "SELECT count(*) FROM {} WHERE units <= 400"
+    choices = (
+        *sql("SELECT town, units FROM sales WHERE units > 400"),
+        keys,
+        *sql("SELECT count(*) FROM big", dropped.format("big"), dropped.format("sales")),
+    )
+    text = "From sales.csv, write big.csv, and s.json with kept and dropped."
+    assert small.task(*choices, text=text)["exit_code"] == 0
+    assert json.loads((project / "s.json").read_text()) == {"kept": 1, "dropped": 1}
