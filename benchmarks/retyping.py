@@ -1,6 +1,7 @@
 """Copies a model with its matrices in other types, for timing only.
 
-Usage: python benchmarks/retyping.py MODEL.gguf COPY.gguf TYPE, which is Q4_K_M or one type, such as Q4_0.
+Usage: python benchmarks/retyping.py MODEL.gguf COPY.gguf TYPE [TIMES]
+TYPE is Q4_K_M or one type, such as Q4_0. The copy has the model's layers TIMES over.
 Quantising Apodex's shapes takes many minutes, so a matrix is filled with blocks drawn from its first rows.
 """
 
@@ -20,13 +21,21 @@ from quant.writing import write_gguf
 SAMPLE_ROWS = 128
 
 
-def rewritten(source: Path, target: Path, change: Callable[[str, Tensor], Tensor]) -> Path:
-    reader = gguf.GGUFReader(source)
+def rewritten(source: Path, target: Path, change: Callable[[str, Tensor], Tensor], times: int = 1) -> Path:
+    reader, layers = gguf.GGUFReader(source), read_footprint(source).layers
     writer = gguf.GGUFWriter(None, reader.fields["general.architecture"].contents())
     for name, field in reader.fields.items():
         if not name.startswith("GGUF.") and name != "general.architecture":
-            writer.add_key_value(name, field.contents(), *field.types[:2])
-    tensors = {each.name: change(each.name, _tensor(each)) for each in reader.tensors}
+            value = layers * times if name.endswith(".block_count") else field.contents()
+            writer.add_key_value(name, value, *field.types[:2])
+    tensors = {}
+    for turn in range(times):
+        for each in reader.tensors:
+            layer, _ = layer_of(each.name)
+            name = (
+                each.name if layer is None else each.name.replace(str(layer), str(layer + turn * layers), 1)
+            )
+            tensors[name] = change(name, _tensor(each))
     write_gguf(writer, tensors, target, lambda _: None)
     return target
 
@@ -62,7 +71,7 @@ def q4_k_m(name: str, layers: int) -> Encoding:
     return Encoding.Q6_K if favoured and sensitive else Encoding.Q4_K
 
 
-def retyped(source: Path, target: Path, kind: str) -> Path:
+def retyped(source: Path, target: Path, kind: str, times: int = 1) -> Path:
     """As with llama-quantize, the output matrix is Q6_K."""
     layers, names = read_footprint(source).layers, [tensor.name for tensor in read_header(source).tensors]
     head = "output.weight" if "output.weight" in names else "token_embd.weight"
@@ -72,10 +81,10 @@ def retyped(source: Path, target: Path, kind: str) -> Path:
             return tensor
         if name == head:
             return lookalike(tensor, Encoding.Q6_K)
-        return lookalike(tensor, q4_k_m(name, layers) if kind == "Q4_K_M" else Encoding[kind])
+        return lookalike(tensor, q4_k_m(name, layers * times) if kind == "Q4_K_M" else Encoding[kind])
 
-    return rewritten(source, target, change)
+    return rewritten(source, target, change, times)
 
 
 if __name__ == "__main__":
-    retyped(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
+    retyped(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], *map(int, sys.argv[4:]))

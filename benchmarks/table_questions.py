@@ -10,8 +10,10 @@ every labelled value above its query, to the label's decimals.
 import argparse
 import csv
 import json
+import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -77,7 +79,7 @@ def main():
     parser.add_argument("--out", type=Path, required=True, help="questions with a result here are not rerun")
     split = [*sys.argv, "--"].index("--")
     arguments = parser.parse_args(sys.argv[1:split])
-    command = [arguments.apodex, "-p", "--yes", *sys.argv[split + 1 :]]
+    command = [os.path.abspath(shutil.which(arguments.apodex)), "-p", "--yes", *sys.argv[split + 1 :]]
     questions = list(
         {"dabench": dabench, "wikitables": wikitables}[arguments.set](arguments.data, arguments.level)
     )
