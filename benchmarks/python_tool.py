@@ -2,7 +2,8 @@
 """The baseline for table_questions.py: the same model and engine, with a plain Python tool and no other help.
 
 Usage: python benchmarks/table_questions.py ... --apodex benchmarks/python_tool.py -- --model MODEL.gguf
-The first reply must be a call, since a small model otherwise guesses. `--python` names a Python that has pandas.
+The first reply must be a call, since a small model otherwise guesses.
+`--python` names a Python that has pandas.
 """
 
 import argparse
