@@ -31,8 +31,11 @@ class Parameter:
         return literals + [json_rule({**option, "$defs": self._definitions}) for option in self._typed]
 
     def read(self, text: str) -> Any:
-        if text in (spellings := self._spellings()):
-            return spellings[text]
+        spellings = self._spellings()
+        # A constant's last line break may have been taken for the one before the closing tag.
+        for spelling in (text, f"{text}\n"):
+            if spelling in spellings:
+                return spellings[spelling]
         if not self.is_text:
             return json.loads(text, strict=False)
         with suppress(ValueError):

@@ -51,6 +51,7 @@ async def test_thinking_speech_and_several_calls_are_told_apart(xml, script):
         ({"enum": ["1", "1 é", 2]}, "1", "1"),
         ({"enum": ["1", "1 é", 2]}, "1 é", "1 é"),
         ({"enum": ["1", "1 é", 2]}, "2", 2),
+        ({"const": "a line\n"}, "a line", "a line\n"),
         ({"const": "<think>"}, "<think>", "<think>"),
         ({"type": "array", "items": {"$ref": "#/$defs/n"}}, "[1]", [1]),
         ({"$ref": "#/$defs/n"}, "1", 1),
