@@ -33,7 +33,7 @@ if [ ! -d "$folder" ]; then
   echo "Compiling llama.cpp $wait" >&2
   uv venv --quiet --seed --no-project --python '>=3.11' "$work/env"
   tar -cf - -C "$root" "${ours[@]}" | tar -xf - -C "$work"
-  if ! CMAKE_ARGS="-DLLAVA_BUILD=OFF ${CMAKE_ARGS:-}" SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$work/scripts/engine.cmake" \
+  if ! CMAKE_ARGS="${CMAKE_ARGS:-}" SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_INCLUDE=$work/scripts/engine.cmake" \
     "$work/env/bin/pip" wheel --verbose --no-deps --no-cache-dir --no-binary llama-cpp-python \
     --wheel-dir "$work/wheel" "llama-cpp-python==$version" 2>&1 |
     while IFS= read -r line; do

@@ -4,6 +4,9 @@
 # more than half of the compile time. A plain variable shadows the forced cache entry.
 set(LLAMA_BUILD_COMMON OFF)
 
+# mtmd encodes pictures. For video it would start ffmpeg outside the jail.
+set(MTMD_VIDEO OFF)
+
 # On x86, our Q4_0 kernels take the names of llama.cpp's, in every variant of the CPU backend.
 function(apodex_replace_kernels)
   set(theirs ggml-cpu/arch/x86/repack.cpp)
