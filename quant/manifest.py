@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from quant.errors import ModelError
 from quant.names import part_names
 
-FORMAT = 1
+FORMAT = 2
+"""Only a model with a projector needs it. Any other is written as 1, which older releases read too."""
 FILE_NAME = "manifest.json"
 
 # A manifest can come from another machine, and must not lead out of its folder.
@@ -28,6 +29,9 @@ class Part(BaseModel):
     size_bytes: int
     sha256: str | None = None
 
+    def is_whole(self, folder: Path) -> bool:
+        return (folder / self.file).is_file() and (folder / self.file).stat().st_size == self.size_bytes
+
 
 class Manifest(Versioned):
     file: FileName
@@ -38,10 +42,19 @@ class Manifest(Versioned):
     revision: str
     """The repository's commit, a digest of the folder's file names, sizes and times, or the file's digest."""
     parts: tuple[Part, ...] = ()
+    projector: Part | None = None
 
     @property
     def files(self) -> tuple[Part, ...]:
         return self.parts or (Part(file=self.file, size_bytes=self.size_bytes),)
+
+    @property
+    def all_files(self) -> tuple[Part, ...]:
+        return (*self.files, self.projector) if self.projector else self.files
+
+    def whole_projector(self, folder: Path) -> Path | None:
+        """A model whose projector is lost still reads text."""
+        return folder / self.projector.file if self.projector and self.projector.is_whole(folder) else None
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -53,8 +66,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         if Versioned.model_validate_json(text).format > FORMAT:
             raise ModelError(f"{folder} was stored by a newer apodex. Upgrade apodex, or delete that folder.")
         manifest = Manifest.model_validate_json(text)
-        whole = all((folder / part.file).stat().st_size == part.size_bytes for part in manifest.files)
-        return manifest if whole else None
+        return manifest if all(part.is_whole(folder) for part in manifest.files) else None
     except (FileNotFoundError, ValidationError):
         return None
 
@@ -69,7 +81,7 @@ def own_files(folder: Path) -> list[Path]:
         return []
     listed = set()
     with suppress(ValidationError):
-        listed = {part.file for part in Manifest.model_validate_json(text).files}
+        listed = {part.file for part in Manifest.model_validate_json(text).all_files}
     usual = re.compile(rf"{re.escape(folder.name)}(-\d{{5}}-of-\d{{5}})?\.gguf")
     return [*(path for path in folder.iterdir() if path.name in listed or usual.fullmatch(path.name)), record]
 
@@ -90,18 +102,14 @@ def publish(
         for name, path, digest in zip(names, files, digests, strict=True)
     )
     manifest = Manifest(
-        format=FORMAT,
+        format=1,
         file=parts[0].file,
         size_bytes=parts[0].size_bytes,
         source=os.fsencode(source).decode(errors="replace"),
         revision=revision,
         parts=parts,
     )
-    record = files[0].with_name(FILE_NAME)
-    record.write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-    for staged in (*files, record):
-        with staged.open("rb") as file:
-            os.fsync(file.fileno())
+    record = _stage(manifest, files)
     folder.mkdir(exist_ok=True)
     for old in own_files(folder):
         old.unlink()
@@ -109,3 +117,25 @@ def publish(
     for staged, name in zip((record, *files), (FILE_NAME, *names), strict=True):
         staged.replace(folder / name)
     return manifest
+
+
+def publish_projector(file: Path, digest: str, folder: Path, manifest: Manifest) -> Manifest:
+    """Adds it to the whole model in `folder`, which stays whole throughout."""
+    part = Part(file=f"mmproj-{folder.name}.gguf", size_bytes=file.stat().st_size, sha256=digest)
+    target = folder / part.file
+    if os.path.lexists(target) and target not in own_files(folder):
+        raise ModelError(f"{target} is a file that apodex did not store. Move it, and try again.")
+    manifest = manifest.model_copy(update={"format": FORMAT, "projector": part})
+    _stage(manifest, [file]).replace(folder / FILE_NAME)
+    file.replace(target)
+    return manifest
+
+
+def _stage(manifest: Manifest, files: Sequence[Path]) -> Path:
+    """Writes it beside the files, and all of them to the disk."""
+    record = files[0].with_name(FILE_NAME)
+    record.write_text(manifest.model_dump_json(indent=2, exclude_none=True) + "\n", "utf-8")
+    for staged in (*files, record):
+        with staged.open("rb") as file:
+            os.fsync(file.fileno())
+    return record

@@ -58,6 +58,8 @@ class MemoryRequest:
     """Whether experts that do not fit may be read from disk as they are needed."""
     mtp: bool = False
     """Whether an MTP layer is wanted, if the model has one and it fits."""
+    projector: int = 0
+    """The bytes that a vision encoder takes, in the machine's memory."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Plan:
     gpu_weights: int = 0
     mtp: int = 0
     """The MTP layer's weights and state, if it is to be loaded."""
+    projector: int = 0
 
     @property
     def gpu_layers(self) -> int:
@@ -100,7 +103,7 @@ class Plan:
     @property
     def in_memory(self) -> int:
         needed = self.weights + self.state + self.snapshots + self.draft_state + self.mtp + self.working
-        return needed - self.moved_to_gpu - self.on_disk
+        return needed + self.projector - self.moved_to_gpu - self.on_disk
 
 
 def plan_memory(name: str, model: Footprint, memory: Memory, request: MemoryRequest) -> Plan:
@@ -241,6 +244,7 @@ def _leanest(
         model.working,
         0,
         sequences=request.sequences,
+        projector=request.projector,
     )
     if not memory.gpu:
         return on_cpu
@@ -290,11 +294,12 @@ def _refusal(name: str, model: Footprint, plan: Plan, memory: Memory, request: M
     ):
         ways.insert(0, f"run fewer than {request.sequences} workers or trials at once")
     on_gpu = f", less {gb(plan.moved_to_gpu)} on the GPU" if plan.on_gpu else ""
+    images = f", {gb(plan.projector)} to see images" if plan.projector else ""
     way = ", or ".join(ways)
     return DoesNotFit(
         f"{name} needs {gb(plan.in_memory)} of memory ({gb(plan.weights)} of weights, "
         f"{gb(plan.state + plan.snapshots)} for a window of {plan.window} tokens, {gb(plan.working)} to work "
-        f"in{on_gpu}), but {gb(memory.available)} of {gb(memory.total)} is available, and {gb(memory.room)} "
-        f"of that is left for an editor and a compiler. {way[0].upper()}{way[1:]}."
+        f"in{images}{on_gpu}), but {gb(memory.available)} of {gb(memory.total)} is available, and "
+        f"{gb(memory.room)} of that is left for an editor and a compiler. {way[0].upper()}{way[1:]}."
         + paging_offer(model, memory, request)
     )

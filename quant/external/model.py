@@ -30,6 +30,8 @@ class ExternalModel:
     aliases: tuple[str, ...] = ()
     """Other names. Several models may share one."""
     has_adapter: bool = False
+    projectors: tuple[Path, ...] = ()
+    """Those that were published with it, the best first."""
 
     @property
     def is_checkpoint(self) -> bool:

@@ -28,11 +28,15 @@ def _model(browser: Browser, folder: Path, manifest: Path) -> ExternalModel | No
         str(layer.get("mediaType")).removeprefix(_LAYER): str(layer.get("digest"))
         for layer in records(browser.document(manifest), "layers")
     }
-    digest = re.fullmatch(r"sha256[:-]([0-9a-f]{64})", layers.get("model", ""))
-    if len(place) != 3 or not digest:
+    blobs = {
+        kind: folder / "blobs" / f"sha256-{found[1]}"
+        for kind, digest in layers.items()
+        if (found := re.fullmatch(r"sha256[:-]([0-9a-f]{64})", digest))
+    }
+    if len(place) != 3 or "model" not in blobs:
         return None
     whole = "/".join(place)
     short = re.sub(r"^registry\.ollama\.ai/(library/)?", "", whole)
     aliases = (f"{whole}:{tag}", *([short] if tag == "latest" else []))
-    blob = folder / "blobs" / f"sha256-{digest[1]}"
-    return ExternalModel(HOLDER, f"{short}:{tag}", blob, aliases, has_adapter="adapter" in layers)
+    projectors = (blobs["projector"],) if "projector" in blobs else ()
+    return ExternalModel(HOLDER, f"{short}:{tag}", blobs["model"], aliases, "adapter" in layers, projectors)
