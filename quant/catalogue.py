@@ -14,7 +14,7 @@ Precision = Literal["Q4_0", "Q6_K", "Q8_0"]
 # The files of a checkpoint that conversion reads.
 CHECKPOINT_SUFFIXES = (".safetensors", ".json", ".jinja")
 
-_OWNER_REPOSITORY_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*):((?:\w[^/:]*/)*[^/:]+\.gguf)", re.ASCII)
+_OWNER_REPOSITORY_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::((?:\w[^/:]*/)*[^/:]+\.gguf))?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Source:
     """What a checkpoint's 16-bit weights become."""
     build_share: float = 0.0
     """The disk that converting takes beside the download, as a share of it."""
+    may_see: bool = True
+    """False if it is known to have no projector."""
 
     def __str__(self) -> str:
         return f"{self.repository}:{self.file}" if self.file else self.repository
@@ -116,6 +118,7 @@ CATALOGUE = (
         "HuggingFaceTB/SmolLM3-3B",
         precision="Q4_0",
         build_share=0.35,
+        may_see=False,
         summary="For small jobs, converted here",
         download_bytes=6_170_000_000,
         footprint=Footprint(2_020_000_000, 73_728, 0, layers=36, trained_window=65_536, working=400_000_000),
@@ -124,6 +127,7 @@ CATALOGUE = (
         TEST_MODEL,
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         build_share=0.55,
+        may_see=False,
         summary="For tests, too small for real work",
         download_bytes=272_000_000,
         footprint=Footprint(175_000_000, 23_040, 0, layers=30, trained_window=8192, working=220_000_000),
@@ -133,15 +137,19 @@ CATALOGUE = (
 
 
 def find_source(wanted: str) -> Source:
-    """By a name of the catalogue, or by `owner/repo:file.gguf`."""
+    """By a name of the catalogue, by `owner/repo:file.gguf`, or by `owner/repo` for safetensors."""
     for entry in CATALOGUE:
-        if wanted == entry.name or (entry.file and wanted == str(entry)):
+        if wanted in (entry.name, str(entry)):
             return entry
     if found := _OWNER_REPOSITORY_FILE.fullmatch(wanted):
+        if not found[2]:
+            return Source(label(wanted.partition("/")[2]), wanted, build_share=0.55)
         first = parts_of(PurePosixPath(found[2]))[0]
         return Source(label(first.name), found[1], str(first))
     names = ", ".join(entry.name for entry in CATALOGUE)
-    raise ModelError(f"The catalogue has no model {wanted!r}. Give owner/repo:file.gguf, or one of: {names}.")
+    raise ModelError(
+        f"The catalogue has no model {wanted!r}. Give owner/repo:file.gguf, owner/repo, or one of: {names}."
+    )
 
 
 def name_for_file(file: str) -> str:

@@ -60,7 +60,8 @@ def pull_best(
         best = next(_candidates(store, memory, idle, lambda _: None), None)
         if best and stored.name in ranks and ranks.index(best.name) < ranks.index(stored.name):
             say(f"A better model fits this machine too. To get it: apodex models pull {best.name}")
-        return stored
+        # An earlier release stored no projectors.
+        return store.pull(stored.name, on_progress) if stored.name in ranks else stored
 
     from quant.hub import Refused
 

@@ -1,20 +1,22 @@
-"""Turns a folder of safetensors into a GGUF file, in one pass."""
+"""Turns a folder of safetensors into a GGUF file in one pass, and its vision tower into another."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from gguf import GGML_QUANT_VERSION, GGUFWriter
+from gguf import GGML_QUANT_VERSION, GGUFType, GGUFWriter
 from pydantic import BaseModel
 
 from quant.catalogue import Precision
 from quant.documents import Count, Scale, read_document, read_optional_document
 from quant.errors import unsupported
-from quant.families import llama, qwen, qwen35, qwen35_moe, smollm3
+from quant.families import idefics3, llama, qwen, qwen35, qwen35_moe, smollm3
 from quant.progress import OnProgress, Progress
-from quant.quantise import quantised
+from quant.quantise import quantised, tower_encoded
 from quant.tensor import Tensor
 from quant.tokenizer import add_tokenizer
+from quant.towers import idefics3 as idefics3_tower
+from quant.towers import qwen35 as qwen35_tower
 from quant.weights import Weights
 from quant.writing import write_gguf
 
@@ -31,6 +33,14 @@ FAMILIES: dict[str, tuple[str, Family]] = {
     "qwen3_5_moe": ("qwen35moe", qwen35_moe.convert),
     "qwen3_5_moe_text": ("qwen35moe", qwen35_moe.convert),
     "smollm3": ("smollm3", smollm3.convert),
+    "idefics3": ("llama", idefics3.convert),
+    "smolvlm": ("llama", idefics3.convert),
+}
+TOWERS: dict[str, Family] = {
+    "qwen3_5": qwen35_tower.convert,
+    "qwen3_5_moe": qwen35_tower.convert,
+    "idefics3": idefics3_tower.convert,
+    "smolvlm": idefics3_tower.convert,
 }
 
 
@@ -46,11 +56,24 @@ class Sampling(BaseModel):
     repetition_penalty: Scale | Literal[0] | None = None
 
 
-class Conversion:
-    """Creating one checks the whole checkpoint and settles the file's size, without reading the weights.
+class Output:
+    """Creating one checks the checkpoint and settles the file's size, without reading the weights."""
 
-    Matrices of floats are quantised to `precision`, or with none keep their own.
-    """
+    def __init__(self, label: str, writer: GGUFWriter, tensors: dict[str, Tensor]) -> None:
+        self._label, self._writer, self._tensors = label, writer, tensors
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(tensor.size_bytes for tensor in self._tensors.values())
+
+    def write(self, target: Path, on_progress: OnProgress) -> None:
+        label, total = f"Converting {self._label}", self.size_bytes
+        on_progress(Progress(label, 0, total))
+        write_gguf(self._writer, self._tensors, target, lambda n: on_progress(Progress(label, n, total)))
+
+
+class Conversion(Output):
+    """The language model. Matrices of floats are quantised to `precision`, or with none keep their own."""
 
     def __init__(
         self,
@@ -59,30 +82,46 @@ class Conversion:
         precision: Precision | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> None:
-        model_type = read_document(folder / "config.json", Identity).model_type
-        if model_type not in FAMILIES:
-            raise unsupported(f"the architecture {model_type} (supported: {', '.join(FAMILIES)})")
-        architecture, family = FAMILIES[model_type]
-        self._name = name
-        self._writer = GGUFWriter(None, architecture)
-        self._writer.add_name(name)
-        self._writer.add_quantization_version(GGML_QUANT_VERSION)
+        architecture, family = family_of(folder)
+        writer = _writer(architecture, name)
         weights = Weights(folder, f"Checking {name}", on_progress)
-        tensors = family(folder, weights, self._writer)
+        tensors = family(folder, weights, writer)
         weights.require_all_taken()
-        add_tokenizer(folder, tensors["token_embd.weight"].shape[0], self._writer)
-        _add_sampling(read_optional_document(folder / "generation_config.json", Sampling), self._writer)
+        add_tokenizer(folder, tensors["token_embd.weight"].shape[0], writer)
+        _add_sampling(read_optional_document(folder / "generation_config.json", Sampling), writer)
         # What a GPTQ publisher left in 16 bits is what suffers most from 4. Q8_0 has no fast kernel on x86.
-        self._tensors = quantised(tensors, "Q6_K" if precision and weights.are_gptq else precision)
+        super().__init__(
+            name, writer, quantised(tensors, "Q6_K" if precision and weights.are_gptq else precision)
+        )
 
-    @property
-    def size_bytes(self) -> int:
-        return sum(tensor.size_bytes for tensor in self._tensors.values())
 
-    def write(self, target: Path, on_progress: OnProgress) -> None:
-        label, total = f"Converting {self._name}", self.size_bytes
-        on_progress(Progress(label, 0, total))
-        write_gguf(self._writer, self._tensors, target, lambda n: on_progress(Progress(label, n, total)))
+class TowerConversion(Output):
+    """The vision tower, as the projector of the model called `name`."""
+
+    def __init__(self, folder: Path, name: str, on_progress: OnProgress = lambda _: None) -> None:
+        model_type = read_document(folder / "config.json", Identity).model_type
+        if model_type not in TOWERS:
+            raise unsupported(f"a vision tower in the architecture {model_type}")
+        writer = _writer("clip", name)
+        writer.add_type(GGUFType.MMPROJ)
+        weights = Weights(folder, f"Checking {name}", on_progress, tower=True)
+        tensors = TOWERS[model_type](folder, weights, writer)
+        weights.require_all_taken()
+        super().__init__(f"{name}'s projector", writer, tower_encoded(tensors))
+
+
+def family_of(folder: Path) -> tuple[str, Family]:
+    model_type = read_document(folder / "config.json", Identity).model_type
+    if model_type not in FAMILIES:
+        raise unsupported(f"the architecture {model_type} (supported: {', '.join(FAMILIES)})")
+    return FAMILIES[model_type]
+
+
+def _writer(architecture: str, name: str) -> GGUFWriter:
+    writer = GGUFWriter(None, architecture)
+    writer.add_name(name)
+    writer.add_quantization_version(GGML_QUANT_VERSION)
+    return writer
 
 
 def _add_sampling(sampling: Sampling, writer: GGUFWriter) -> None:

@@ -5,9 +5,9 @@ because it throws a partial file away when it is interrupted.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from huggingface_hub import HfApi, RepoFile, constants, get_session, hf_hub_url
@@ -18,7 +18,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from quant.catalogue import CHECKPOINT_SUFFIXES
 from quant.digest import chunks, sha256_of
 from quant.errors import ModelError
-from quant.names import parts_of
+from quant.names import is_language_model, parts_of, projectors_among
 from quant.progress import OnProgress, Progress
 
 RETRY_PAUSES = (0.0, 1.0, 4.0)
@@ -72,33 +72,57 @@ class Snapshot:
     def size_bytes(self) -> int:
         return sum(file.size for file in self.files)
 
+    def with_weights(self, shards: Sequence[str]) -> "Snapshot":
+        """Without any other safetensors."""
+        files = (file for file in self.files if file.name in shards or not file.name.endswith(".safetensors"))
+        return replace(self, files=tuple(files))
+
 
 def find_snapshot(repository: str, gguf: str | None = None, revision: str | None = None) -> Snapshot:
     """A GGUF file with its other parts, in order; or with none named, the repository's checkpoint."""
-    api = HfApi()
-    folder = gguf.rpartition("/")[0] if gguf else ""
-    with _explained(repository):
-        about = api.model_info(repository, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
-        revision = revision or about.sha or "main"
-        listed = {
-            file.path: RemoteFile(
-                PurePosixPath(file.path).name,
-                hf_hub_url(repository, file.path, revision=revision),
-                file.size,
-                file.lfs.sha256 if file.lfs else file.blob_id,
-            )
-            for file in api.list_repo_tree(repository, folder or None, revision=revision)
-            if isinstance(file, RepoFile)
-        }
+    revision, listed = _listing(repository, [PurePosixPath(gguf or "").parent], revision)
     if gguf:
-        wanted = [str(part) for part in parts_of(PurePosixPath(gguf))]
+        wanted = parts_of(PurePosixPath(gguf))
     else:
-        wanted = [path for path in listed if path.endswith(CHECKPOINT_SUFFIXES) and "/" not in path]
+        wanted = [path for path in listed if path.suffix in CHECKPOINT_SUFFIXES]
+        if not any(path.suffix == ".safetensors" for path in wanted):
+            example = next(filter(is_language_model, listed), "FILE.gguf")
+            remedy = f"Name a GGUF file, as in {repository}:{example}."
+            raise Refused(f"{repository} has no safetensors.", remedy, whole_repository=False)
     for path in wanted:
         if path not in listed:
             remedy = "Check its name on the repository's page."
             raise Refused(f"{repository} has no file {path}.", remedy, whole_repository=False)
     return Snapshot(repository, revision, tuple(listed[path] for path in wanted))
+
+
+def find_projector(repository: str, gguf: str, revision: str | None) -> Snapshot | None:
+    """The best of those that are published with this GGUF file."""
+    model = PurePosixPath(gguf)
+    revision, listed = _listing(repository, model.parents, revision)
+    found = projectors_among(listed, model)
+    return Snapshot(repository, revision, (listed[found[0]],)) if found else None
+
+
+def _listing(
+    repository: str, folders: Sequence[PurePosixPath], revision: str | None
+) -> tuple[str, dict[PurePosixPath, RemoteFile]]:
+    """The commit, and the files that lie directly in these folders."""
+    api = HfApi()
+    with _explained(repository):
+        about = api.model_info(repository, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        revision = revision or about.sha or "main"
+        return revision, {
+            PurePosixPath(file.path): RemoteFile(
+                PurePosixPath(file.path).name,
+                hf_hub_url(repository, file.path, revision=revision),
+                file.size,
+                file.lfs.sha256 if file.lfs else file.blob_id,
+            )
+            for folder in folders
+            for file in api.list_repo_tree(repository, "/".join(folder.parts) or None, revision=revision)
+            if isinstance(file, RepoFile)
+        }
 
 
 def download(snapshot: Snapshot, folder: Path, on_progress: OnProgress) -> None:

@@ -10,14 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from pydantic import BaseModel
+
 from quant.catalogue import name_for_file
 from quant.digest import chunks, sha256_of
 from quant.disk import require_room
+from quant.documents import read_document
 from quant.errors import ModelError
 from quant.header import require_model
-from quant.manifest import FILE_NAME, Manifest, read_manifest
-from quant.names import label, parts_of
+from quant.manifest import FILE_NAME, Manifest, Part, Staged, read_manifest
+from quant.names import is_projector, label, parts_of
 from quant.progress import OnProgress, Progress
+from quant.projectors import projector_for
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Parcel:
     files: Sequence[Path]
     manifest: Manifest | None
     """If another store made it."""
+    projector: Path | None
+
+
+class Sight(BaseModel):
+    vision_config: object = None
 
 
 def find_models(path: Path) -> list[Path]:
@@ -39,8 +48,9 @@ def find_models(path: Path) -> list[Path]:
     found = {
         parts_of(each)[0]
         for each in path.iterdir()
-        # A Mac leaves "._" files on a stick, and "mmproj" is a model's vision encoder.
-        if not each.name.startswith((".", "mmproj")) and (each.suffix == ".gguf" or _is_model_folder(each))
+        # A Mac leaves "._" files on a stick.
+        if not each.name.startswith(".")
+        and ((each.suffix == ".gguf" and not is_projector(each)) or _is_model_folder(each))
     }
     if not found:
         raise ModelError(
@@ -57,12 +67,17 @@ def is_checkpoint(path: Path) -> bool:
     )
 
 
+def has_tower(checkpoint: Path) -> bool:
+    return bool(read_document(checkpoint / "config.json", Sight).vision_config)
+
+
 def open_parcel(path: Path) -> Parcel:
     if not path.is_dir():
-        parcel = Parcel(name_for_file(path.name), parts_of(path), None)
+        parcel = Parcel(name_for_file(path.name), parts_of(path), None, projector_for(parts_of(path)[0]))
     elif manifest := read_manifest(path):
         name = label(manifest.file)
-        parcel = Parcel(name, [path / part.file for part in manifest.files], manifest)
+        projector = path / manifest.projector.file if manifest.projector else None
+        parcel = Parcel(name, [path / part.file for part in manifest.files], manifest, projector)
     else:
         raise ModelError(f"{path} does not hold all that its manifest lists. Copy the model there again.")
     require_model(parcel.files)
@@ -71,22 +86,36 @@ def open_parcel(path: Path) -> Parcel:
 
 def copy_parcel(parcel: Parcel, folder: Path, on_progress: OnProgress) -> tuple[list[Path], list[str]]:
     """The copies, and their checksums as read back from the disk."""
-    done, total = 0, sum(path.stat().st_size for path in parcel.files)
+    listed = parcel.manifest.files if parcel.manifest else ()
+    return _copy(parcel.files, listed, folder, parcel.name, on_progress)
+
+
+def copy_projector(parcel: Parcel, folder: Path, on_progress: OnProgress) -> Staged | None:
+    if not parcel.projector:
+        return None
+    listed = [parcel.manifest.projector] if parcel.manifest and parcel.manifest.projector else []
+    copies, digests = _copy([parcel.projector], listed, folder, f"{parcel.name}'s projector", on_progress)
+    return copies[0], digests[0]
+
+
+def _copy(
+    files: Sequence[Path], listed: Sequence[Part], folder: Path, name: str, on_progress: OnProgress
+) -> tuple[list[Path], list[str]]:
+    done, total = 0, sum(path.stat().st_size for path in files)
     require_room(folder, total)
-    copies, read = [folder / f"{index}.gguf" for index in range(len(parcel.files))], []
-    for original, copy in zip(parcel.files, copies, strict=True):
+    copies, read = [folder / f"{index}.gguf" for index in range(len(files))], []
+    for original, copy in zip(files, copies, strict=True):
         hasher = hashlib.sha256()
         with _uncached(copy) as sink:
             for chunk in chunks(original):
                 hasher.update(chunk)
                 done += sink.write(chunk)
-                on_progress(Progress(f"Copying {parcel.name}", done, total))
+                on_progress(Progress(f"Copying {name}", done, total))
         read.append(hasher.hexdigest())
-    listed = parcel.manifest.files if parcel.manifest else ()
-    for part, original, digest in zip(listed, parcel.files, read, strict=False):
+    for part, original, digest in zip(listed, files, read, strict=False):
         if part.sha256 not in (None, digest):
             raise ModelError(f"{original} is damaged: its checksum is wrong. Copy the model there again.")
-    if sha256_of(copies, f"Verifying {parcel.name}", on_progress) != read:
+    if sha256_of(copies, f"Verifying {name}", on_progress) != read:
         raise ModelError(f"The copy in {folder} differs from what was read. Check that disk, and try again.")
     return copies, read
 

@@ -19,6 +19,9 @@ FILE_NAME = "manifest.json"
 # A manifest can come from another machine, and must not lead out of its folder.
 FileName = Annotated[str, Field(pattern=r"^[^/\x00]+\.gguf$")]
 
+Staged = tuple[Path, str]
+"""A finished file that is not in the store yet, and its SHA-256."""
+
 
 class Versioned(BaseModel):
     format: int
@@ -119,8 +122,9 @@ def publish(
     return manifest
 
 
-def publish_projector(file: Path, digest: str, folder: Path, manifest: Manifest) -> Manifest:
+def publish_projector(staged: Staged, folder: Path, manifest: Manifest) -> Manifest:
     """Adds it to the whole model in `folder`, which stays whole throughout."""
+    file, digest = staged
     part = Part(file=f"mmproj-{folder.name}.gguf", size_bytes=file.stat().st_size, sha256=digest)
     target = folder / part.file
     if os.path.lexists(target) and target not in own_files(folder):

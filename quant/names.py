@@ -59,8 +59,12 @@ def is_language_model(file: PurePath) -> bool:
     return file.suffix == ".gguf" and not file.name.startswith(".") and not _COMPANION.search(file.name)
 
 
+def is_projector(file: PurePath) -> bool:
+    return file.suffix == ".gguf" and "mmproj" in file.name.lower()
+
+
 def model_stem(file: PurePath) -> str:
-    """What the names of one model's files share, whatever their types. It is "" if this one names no model."""
+    """What the names of one model's files share, whatever their types. It is "" if no model is named."""
     stem = _PART.sub("", _TYPE.sub("", file.name.lower().replace("mmproj", ""))).removesuffix(".gguf")
     return re.sub(r"\A(ggml)?model\Z", "", re.sub(r"[\W_]", "", stem))
 
@@ -72,6 +76,5 @@ def projectors_among(files: Iterable[AnyPath], model: PurePath) -> list[AnyPath]
         kind = type_in_name(file).upper()
         return not model_stem(file), -len(file.parts), [*_PROJECTOR_TYPES, kind].index(kind)
 
-    projectors = [file for file in files if file.suffix == ".gguf" and "mmproj" in file.name.lower()]
-    near = [file for file in projectors if file.parent in model.parents]
+    near = [file for file in files if is_projector(file) and file.parent in model.parents]
     return sorted((file for file in near if model_stem(file) in ("", model_stem(model))), key=rank)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from quant.errors import ModelError
 from quant.external.browser import Browser
+from quant.external.model import ExternalModel
 from quant.external.search import search
 from quant.header import read_header
 from quant.manifest import read_manifest
@@ -20,15 +21,18 @@ def projector_for(model: Path) -> Path | None:
         if manifest and manifest.file == model.name:
             return manifest.whole_projector(model.parent)
         model = model.absolute()
-        held = next((each for each in search().models if each.path == model), None)
-        return next(
-            (each for each in (held.projectors if held else _beside(model)) if suits(each, model)), None
-        )
+        if held := next((each for each in search().models if each.path == model), None):
+            return held_projector(held)
+        return next((each for each in _beside(model) if suits(each, model)), None)
     return None
 
 
+def held_projector(model: ExternalModel) -> Path | None:
+    return next((each for each in model.projectors if suits(each, model.path)), None)
+
+
 def suits(projector: Path, model: Path) -> bool:
-    """Whether it encodes images into vectors of the model's width. That alone does not make it the model's."""
+    """Whether it encodes images into vectors of the model's width, as another model's projector may too."""
     try:
         ours, theirs = read_header(projector).settings, read_header(model).settings
     except ModelError:

@@ -37,6 +37,16 @@ def quantised(tensors: dict[str, Tensor], precision: Precision | None) -> dict[s
     return result
 
 
+def tower_encoded(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Matrices get 16 bits, as publishers give them: a tower is small beside its model."""
+    return {
+        name: encoded(
+            tensor, Encoding.F16 if len(tensor.shape) == 2 and "_embd." not in name else Encoding.F32
+        )
+        for name, tensor in tensors.items()
+    }
+
+
 def encoded(tensor: Tensor, *choices: Encoding) -> Tensor:
     """In the first encoding whose blocks fill a row."""
     width = tensor.shape[-1]

@@ -5,6 +5,7 @@ whole files into memory.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,20 +83,21 @@ class Stored:
         return Tensor(self.shape, ENCODINGS[self.dtype], self.rows)
 
 
-def read_shards(folder: Path) -> dict[str, Stored]:
+def read_shards(folder: Path, wanted: Callable[[str], bool]) -> dict[str, Stored]:
     arrays: dict[str, Stored] = {}
-    for name in shard_names(folder):
+    for name in shard_names(folder, wanted):
         arrays |= _read_shard(folder / name)
-    return arrays
+    return {name: array for name, array in arrays.items() if wanted(name)}
 
 
-def shard_names(folder: Path) -> list[str]:
+def shard_names(folder: Path, wanted: Callable[[str], bool] = lambda _: True) -> list[str]:
+    """The files that may hold a wanted array."""
     index = folder / "model.safetensors.index.json"
     if not index.exists():
         # AutoGPTQ names its one file after the settings.
         found = [path.name for path in folder.glob("gptq_model-*.safetensors")]
         return found if len(found) == 1 else ["model.safetensors"]
-    names = sorted(set(read_document(index, Index).weight_map.values()))
+    names = sorted({file for name, file in read_document(index, Index).weight_map.items() if wanted(name)})
     for name in names:
         if Path(name).name != name:
             raise ModelError(f"{index} names a file outside its folder, {name}. Fetch the model again.")

@@ -6,9 +6,9 @@ Every run starts here, so the converter and the network client are imported only
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,10 +18,10 @@ from quant.digest import sha256_of
 from quant.disk import bytes_in
 from quant.errors import ModelError
 from quant.external.search import search
-from quant.header import require_model
-from quant.manifest import Manifest, own_files, publish, read_manifest, require_vacant
+from quant.manifest import Manifest, Staged, own_files, publish, read_manifest
 from quant.names import checked_name, checkpoint_label, parts_of
 from quant.progress import OnProgress
+from quant.recipe import Recipe, follow
 
 if TYPE_CHECKING:
     from quant.workshop import Workshop
@@ -36,6 +36,9 @@ class StoredModel:
     path: Path
     size_bytes: int
     source: str
+    projector: Path | None = None
+    projector_fault: str = field(default="", compare=False)
+    """Why the pull or import that gave this model could not add its projector."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class ModelStore:
         return sorted((each for each in found if each.size_bytes), key=lambda each: each.name)
 
     def pull(self, wanted: str, on_progress: OnProgress, name: str | None = None) -> StoredModel:
-        """Downloads an entry of the catalogue or `owner/repo:file`, unless it is stored already."""
+        """Downloads what `find_source` takes, and its projector. Neither is fetched if it is stored."""
         source = find_source(wanted)
         name = source.name if name is None else checked_name(name)
 
@@ -82,17 +85,14 @@ class ModelStore:
                 return True
             raise _taken(name)
 
-        def make(workshop: "Workshop", folder: Path) -> Manifest:
-            snapshot = workshop.download(source)
-            if not source.file:
-                built = workshop.build(workshop.downloads, source.precision)
-                return _publish_built(built, folder, str(source), snapshot.revision, on_progress)
-            files = [workshop.downloads / file.name for file in snapshot.files]
-            require_model(files)
-            digests = [file.sha256(workshop.downloads) for file in snapshot.files]
-            return publish(files, digests, folder, source=str(source), revision=snapshot.revision)
-
-        return self._ensure(name, is_it, make, on_progress)
+        recipe = Recipe(
+            is_it,
+            lambda workshop, folder: workshop.pull_model(source, folder),
+            (lambda workshop, manifest: workshop.pull_projector(source, manifest))
+            if source.may_see
+            else None,
+        )
+        return self._ensure(name, recipe, on_progress)
 
     def import_model(self, path: Path, on_progress: OnProgress, name: str | None = None) -> StoredModel:
         """Stores one of the paths that `importing.find_models` gives. It never replaces a whole model."""
@@ -121,7 +121,10 @@ class ModelStore:
             source, revision = (known.source, known.revision) if known else (str(path.absolute()), digests[0])
             return publish(files, digests, folder, source=source, revision=revision)
 
-        return self._ensure(name, is_it, make, on_progress)
+        def projector(workshop: "Workshop", _: Manifest) -> Staged | None:
+            return importing.copy_projector(parcel, workshop.scratch, on_progress)
+
+        return self._ensure(name, Recipe(is_it, make, projector if parcel.projector else None), on_progress)
 
     def remove(self, name: str) -> int:
         """Deletes a model and its unfinished download, and returns their size. It follows no link."""
@@ -198,7 +201,7 @@ class ModelStore:
 
     def _convert(self, checkpoint: Path, name: str, on_progress: OnProgress, *, replace: bool) -> StoredModel:
         with _file_errors():
-            revision = _fingerprint(checkpoint)
+            revision, sees = _fingerprint(checkpoint), importing.has_tower(checkpoint)
 
         def is_it(manifest: Manifest) -> bool:
             if manifest.revision != revision and not replace:
@@ -206,38 +209,23 @@ class ModelStore:
             return manifest.revision == revision
 
         def make(workshop: "Workshop", folder: Path) -> Manifest:
-            built = workshop.build(checkpoint, FOLDER_PRECISION)
-            return _publish_built(built, folder, str(checkpoint), revision, on_progress)
+            return workshop.convert_model(checkpoint, FOLDER_PRECISION, folder, str(checkpoint), revision)
 
-        return self._ensure(name, is_it, make, on_progress)
+        recipe = Recipe(
+            is_it, make, (lambda workshop, _: workshop.convert_tower(checkpoint)) if sees else None
+        )
+        return self._ensure(name, recipe, on_progress)
 
-    def _ensure(
-        self,
-        name: str,
-        is_it: Callable[[Manifest], bool],
-        make: Callable[["Workshop", Path], Manifest],
-        on_progress: OnProgress,
-    ) -> StoredModel:
-        folder = self.folder / name
-
-        def current() -> Manifest | None:
-            manifest = read_manifest(folder)
-            return manifest if manifest and is_it(manifest) else None
-
+    def _ensure(self, name: str, recipe: Recipe, on_progress: OnProgress) -> StoredModel:
         with _file_errors():
-            if not (manifest := current()):
-                from quant.workshop import open_workshop
-
-                require_vacant(folder)
-                with open_workshop(self.folder, name, on_progress) as workshop:
-                    # Another process may have finished it while this one waited.
-                    manifest = current() or make(workshop, folder)
-        return _stored(folder, manifest)
+            manifest, fault = follow(recipe, self.folder / name, on_progress)
+            return _stored(self.folder / name, manifest, fault)
 
 
-def _stored(folder: Path, manifest: Manifest) -> StoredModel:
-    size = sum(part.size_bytes for part in manifest.files)
-    return StoredModel(folder.name, folder / manifest.file, size, manifest.source)
+def _stored(folder: Path, manifest: Manifest, fault: str = "") -> StoredModel:
+    projector = manifest.whole_projector(folder)
+    size = sum(part.size_bytes for part in (manifest.all_files if projector else manifest.files))
+    return StoredModel(folder.name, folder / manifest.file, size, manifest.source, projector, fault)
 
 
 def _size(files: Sequence[Path]) -> int:
@@ -247,13 +235,6 @@ def _size(files: Sequence[Path]) -> int:
 def _rank(model: StoredModel) -> tuple[bool, int, int]:
     place = next((place for place, entry in enumerate(CATALOGUE) if entry.name == model.name), len(CATALOGUE))
     return not model.name.startswith("apodex"), place, -model.size_bytes
-
-
-def _publish_built(
-    built: Path, folder: Path, source: str, revision: str, on_progress: OnProgress
-) -> Manifest:
-    digests = sha256_of([built], f"Checksumming {folder.name}", on_progress)
-    return publish([built], digests, folder, source=source, revision=revision)
 
 
 def _taken(name: str) -> ModelError:

@@ -99,7 +99,12 @@ def add_tokenizer(folder: Path, vocab_size: int, writer: GGUFWriter) -> None:
     writer.add_token_types([int(kind) for _, kind in table])
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in bpe.merges])
     _add_boundaries(folder, definition, config, {text: n for n, (text, _) in tokens.items()}, writer)
-    if template := _read_template(folder / "chat_template.jinja") or config.chat_template:
+    # Before transformers 5, a model that sees kept the template that knows images in a file of its own.
+    processor = read_optional_document(folder / "chat_template.json", TokenizerConfig)
+    template = (
+        _read_template(folder / "chat_template.jinja") or processor.chat_template or config.chat_template
+    )
+    if template:
         writer.add_chat_template(template)
 
 

@@ -1,5 +1,6 @@
 """A checkpoint's weights under their published names, however its files encode them."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -11,26 +12,36 @@ from quant.shards import Stored, read_shards
 from quant.storage import read_storage, refusal
 from quant.tensor import Tensor
 
-# The vision encoder, which the engine does not run.
-UNUSED_PARTS = ("model.visual.", "visual.")
+TOWER_PARTS = ("model.visual.", "model.vision_model.", "model.connector.")
 # The MTP layer only speeds a model up, so a family need not take it.
 OPTIONAL_PART = "mtp."
 # A table that follows from the settings, and scales for runtimes that compute in FP8.
 UNUSED_ENDINGS = (".rotary_emb.inv_freq", ".input_scale", ".activation_scale", ".k_scale", ".v_scale")
 
 
+def usual_name(name: str) -> str:
+    """Releases of transformers nest a model's parts in different ways."""
+    name = re.sub(r"^model\.(language|text)_model\.", "model.", name)
+    return re.sub(r"^visual\.", "model.visual.", name).replace("model.mtp.", "mtp.", 1)
+
+
+def in_tower(name: str) -> bool:
+    return usual_name(name).startswith(TOWER_PARTS)
+
+
 class Weights:
     """Hands each tensor out once, so that one which the model's family overlooks is noticed."""
 
-    def __init__(self, folder: Path, label: str, on_progress: OnProgress) -> None:
+    def __init__(self, folder: Path, label: str, on_progress: OnProgress, *, tower: bool = False) -> None:
+        """It holds either the vision tower's or the language model's."""
         self._folder = folder
         self._storage = read_storage(folder)
         self._report = partial(on_progress, Progress(label, 0, None))
         self._report()
         self._left = {
-            name.replace("model.language_model.", "model.", 1).replace("model.mtp.", "mtp.", 1): array
-            for name, array in read_shards(folder).items()
-            if not name.startswith(UNUSED_PARTS) and not name.endswith(UNUSED_ENDINGS)
+            usual_name(name): array
+            for name, array in read_shards(folder, lambda name: in_tower(name) == tower).items()
+            if not name.endswith(UNUSED_ENDINGS)
         }
 
     @property

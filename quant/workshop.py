@@ -3,17 +3,24 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from quant.catalogue import Precision, Source
-from quant.convert import Conversion
+from quant.convert import Conversion, Output, TowerConversion, family_of
+from quant.digest import sha256_of
 from quant.disk import require_room
 from quant.errors import ModelError
+from quant.header import require_model
+from quant.importing import has_tower
+from quant.manifest import Manifest, Staged, publish
 from quant.progress import OnProgress, Progress
+from quant.shards import shard_names
+from quant.storage import read_storage
+from quant.weights import in_tower
 
 if TYPE_CHECKING:
     from quant.hub import Snapshot
@@ -27,22 +34,70 @@ class Workshop:
     scratch: Path
     on_progress: OnProgress
 
-    def download(self, source: Source) -> "Snapshot":
-        """Fills `downloads`."""
+    def pull_model(self, source: Source, folder: Path) -> Manifest:
         from quant import hub  # Converting a local folder must not load a network client.
 
         snapshot = hub.find_snapshot(source.repository, source.file, source.revision)
+        if not source.file:
+            settings = self._settings(snapshot)
+            # What cannot be converted is refused before its weights are fetched.
+            family_of(settings)
+            read_storage(settings)
+            self._download(snapshot, source.build_share)
+            return self.convert_model(
+                self.downloads, source.precision, folder, str(source), snapshot.revision
+            )
+        files = self._download(snapshot)
+        require_model(files)
+        digests = [file.sha256(self.downloads) for file in snapshot.files]
+        return publish(files, digests, folder, source=str(source), revision=snapshot.revision)
+
+    def pull_projector(self, source: Source, manifest: Manifest) -> Staged | None:
+        """Of a checkpoint, only the files that hold the vision tower are needed."""
+        from quant import hub
+
+        # The revision of a model that was imported is no commit.
+        revision = manifest.revision if manifest.source == str(source) else source.revision
+        if source.file:
+            if not (found := hub.find_projector(source.repository, source.file, revision)):
+                return None
+            return self._download(found)[0], found.files[0].sha256(self.downloads)
+        snapshot = hub.find_snapshot(source.repository, None, revision)
+        if not has_tower(settings := self._settings(snapshot)):
+            return None
+        self._download(snapshot.with_weights(shard_names(settings, in_tower)))
+        return self.convert_tower(self.downloads)
+
+    def convert_model(
+        self, checkpoint: Path, precision: Precision, folder: Path, source: str, revision: str
+    ) -> Manifest:
+        file, digest = self._write(Conversion(checkpoint, self.name, precision, self.on_progress))
+        return publish([file], [digest], folder, source=source, revision=revision)
+
+    def convert_tower(self, checkpoint: Path) -> Staged:
+        return self._write(TowerConversion(checkpoint, self.name, self.on_progress))
+
+    def _write(self, output: Output) -> Staged:
+        require_room(self.scratch, output.size_bytes)
+        output.write(file := self.scratch / "converted.gguf", self.on_progress)
+        return file, sha256_of([file], f"Checksumming {self.name}", self.on_progress)[0]
+
+    def _download(self, snapshot: "Snapshot", build_share: float = 0) -> list[Path]:
+        from quant import hub
+
         fetched = sum(path.stat().st_size for path in self.downloads.glob("*"))
         to_fetch = max(0, snapshot.size_bytes - fetched)
-        require_room(self.scratch, to_fetch + int(snapshot.size_bytes * source.build_share))
+        require_room(self.scratch, to_fetch + int(snapshot.size_bytes * build_share))
         hub.download(snapshot, self.downloads, self.on_progress)
-        return snapshot
+        return [self.downloads / file.name for file in snapshot.files]
 
-    def build(self, checkpoint: Path, precision: Precision) -> Path:
-        conversion = Conversion(checkpoint, self.name, precision, self.on_progress)
-        require_room(self.scratch, conversion.size_bytes)
-        conversion.write(self.scratch / "model.gguf", self.on_progress)
-        return self.scratch / "model.gguf"
+    def _settings(self, snapshot: "Snapshot") -> Path:
+        """A folder with the small files that say what a checkpoint is."""
+        from quant import hub
+
+        files = tuple(file for file in snapshot.files if file.name.endswith(("config.json", ".index.json")))
+        hub.download(replace(snapshot, files=files), self.scratch / "settings", lambda _: None)
+        return self.scratch / "settings"
 
 
 @contextmanager

@@ -24,12 +24,13 @@ def pull(
         str | None,
         typer.Argument(
             metavar="MODEL",
-            help="A name from the list, or owner/repo:file.gguf. The default is the best that fits.",
+            help="A name from the list, owner/repo:file.gguf, or owner/repo for safetensors. "
+            "The default is the best that fits.",
         ),
     ] = None,
     name: Name = None,
 ) -> None:
-    """Download a model from Hugging Face and store it. An interrupted download resumes."""
+    """Download a model and its projector from Hugging Face. An interrupted download resumes."""
     from apodex_cli.frontends import models
 
     models.pull(model, name)

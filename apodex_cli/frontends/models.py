@@ -22,11 +22,13 @@ from quant.importing import find_models
 from quant.memory import Memory
 from quant.plan import PAGING_BYTES_A_SECOND, MemoryRequest, paging_offer, paging_speed, plan_paging
 from quant.progress import Progress
+from quant.projectors import held_projector
 from quant.store import ModelStore, StoredModel
 from quant.units import gb
 
 _WIDEST = 4096
 _BY_PAGING = "by paging"
+_SEES = "sees images"
 
 
 def print_models() -> None:
@@ -110,6 +112,8 @@ def import_models(path: Path, name: str | None) -> int:
             with progress_bars(open_console(stderr=True)) as on_progress:
                 model = _store().import_model(each, on_progress, name)
             _print_ready(model)
+            if model.projector_fault:
+                exit_code = EXIT_CODES[Status.SETUP]
         except ModelError as error:
             print(_line(str(error)), file=sys.stderr)
             exit_code = EXIT_CODES[Status.SETUP]
@@ -127,6 +131,10 @@ def _store() -> ModelStore:
 
 def _print_ready(model: StoredModel) -> None:
     print(_line(f"{model.name} is ready: {model.path}"))
+    if model.projector:
+        print("It sees images.")
+    if model.projector_fault:
+        print(_line(f"It reads only text, as it got no projector. {model.projector_fault}"), file=sys.stderr)
     if misfit := _misfit(read_footprint(model.path)):
         print(f"It {misfit}")
 
@@ -140,7 +148,11 @@ def _misfit(model: Footprint) -> str | None:
 
 def _stored_fit(model: StoredModel, memory: Memory) -> tuple[str, str]:
     try:
-        return _fit(read_footprint(model.path), memory, model.source)
+        return _fit(
+            read_footprint(model.path),
+            memory,
+            f"{model.source}; {_SEES}" if model.projector else model.source,
+        )
     except ModelError:
         return "unusable", model.source
 
@@ -151,7 +163,7 @@ def _external_fit(model: ExternalModel, memory: Memory) -> tuple[str, str] | Non
     if model.is_checkpoint:
         return "to convert", "safetensors: its first run stores a GGUF copy"
     try:
-        return _fit(read_footprint(model.path), memory, "")
+        return _fit(read_footprint(model.path), memory, _SEES if held_projector(model) else "")
     except ModelError as error:
         return "unusable", str(error)
 

@@ -39,7 +39,7 @@ def obtain(wanted: str) -> StoredModel:
 def split(folder: Path, manifest: Manifest, target: Path, piece_size: str) -> None:
     target.mkdir()
     sums = ""
-    for part in manifest.files:
+    for part in manifest.all_files:
         whole = folder / part.file
         with whole.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()

@@ -80,7 +80,7 @@ def test_a_split_model_needs_every_part(parts, store, stick, hub):
 
 
 @pytest.mark.parametrize(
-    "wanted", ["a/b", "a/b:", "a/b:README.md", "a/b:../x.gguf", "../b:x.gguf", "a/b--c:x.gguf"]
+    "wanted", ["a/b/c", "a/b:", "a/b:README.md", "a/b:../x.gguf", "../b:x.gguf", "a/b--c:x.gguf"]
 )
 def test_a_bad_reference_is_refused_without_a_request(wanted, store, hub):
     with pytest.raises(ModelError, match=r"owner/repo:file|spelling"):
@@ -115,7 +115,7 @@ def test_a_stored_model_is_never_replaced_by_another_of_its_name(store, stick, h
 def test_an_imported_file_of_the_catalogue_counts_as_its_entry(store, stick, hub):
     model = store.import_model(hollow(stick / "apodex_Apodex-1.1-mini-Q4_K_M.gguf"), ignore)
     assert store.pull("apodex-1.1-mini", ignore) == model
-    assert hub.requests == []
+    assert hub.weight_offsets == []
 
 
 def test_a_flipped_bit_on_the_stick_is_found(store, stick, tmp_path):

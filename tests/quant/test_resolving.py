@@ -46,7 +46,7 @@ def test_models_are_listed_best_first(tmp_path):
 
 
 def test_model_of_a_newer_release_is_left_alone(tmp_path):
-    path = store_in_format_1(tmp_path, "smollm3-3b", version=2)
+    path = store_in_format_1(tmp_path, "smollm3-3b", version=3)
     store = ModelStore(tmp_path)
     assert store.list() == []
     with pytest.raises(ModelError, match="newer apodex"):
