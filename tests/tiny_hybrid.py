@@ -1,9 +1,11 @@
 """A tiny random model of Apodex's architecture, Qwen3.5-MoE, in the layout in which Qwen publishes it.
 
 It is written without torch. The slow tests load it into transformers, which checks every name and shape.
+It has a vision tower, which `quant.convert.TowerConversion` or the store makes a projector of.
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -50,18 +52,20 @@ FEED_FORWARD = {
         "shared_expert_intermediate_size": 128,
     },
 }
-VISION = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 256}
+VISION = {"depth": 2, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2}
+VISION_BLOCK = {
+    "norm1": (32,),
+    "norm2": (32,),
+    "attn.qkv": (96, 32),
+    "attn.proj": (32, 32),
+    "mlp.linear_fc1": (48, 32),
+    "mlp.linear_fc2": (32, 48),
+}
 VISION_WEIGHTS = {
     "patch_embed.proj": (32, 3, 2, 16, 16),
-    "blocks.0.norm1": (32,),
-    "blocks.0.norm2": (32,),
-    "blocks.0.attn.qkv": (96, 32),
-    "blocks.0.attn.proj": (32, 32),
-    "blocks.0.mlp.linear_fc1": (32, 32),
-    "blocks.0.mlp.linear_fc2": (32, 32),
+    **{f"blocks.{n}.{name}": shape for n in range(VISION["depth"]) for name, shape in VISION_BLOCK.items()},
     "merger.norm": (32,),
     "merger.linear_fc1": (128, 128),
-    "merger.linear_fc2": (256, 128),
 }
 
 
@@ -74,7 +78,8 @@ def save_tiny_hybrid(
         "linear_attention" if (layer + 1) % text["full_attention_interval"] else "full_attention"
         for layer in range(text["num_hidden_layers"])
     ]
-    config = {"model_type": model_type, "text_config": text, "vision_config": VISION}
+    vision = VISION | {"out_hidden_size": text["hidden_size"]}
+    config = {"model_type": model_type, "text_config": text, "vision_config": vision}
     config["tie_word_embeddings"] = text["tie_word_embeddings"]
     generator = np.random.default_rng(0)
     tensors = {name: _random(name, shape, generator) for name, shape in _shapes(text)}
@@ -106,7 +111,7 @@ def _shapes(text):
         for name in ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"):
             yield f"mtp.{name}.weight", (hidden,)
     yield "model.visual.pos_embed.weight", (2304, 32)
-    for name, shape in VISION_WEIGHTS.items():
+    for name, shape in (VISION_WEIGHTS | {"merger.linear_fc2": (hidden, 128)}).items():
         yield f"model.visual.{name}.weight", shape
         yield f"model.visual.{name}.bias", shape[:1]
 
@@ -161,9 +166,11 @@ def _random(name, shape, generator):
     values = generator.standard_normal(shape, np.float32)
     if name.endswith("A_log"):
         return values - 2
-    if name.endswith("linear_attn.norm.weight"):
+    if name.endswith("linear_attn.norm.weight") or re.search(r"visual.*norm\d?\.weight", name):
         return 1 + 0.2 * values
-    if name.endswith(("dt_bias", "embed_tokens.weight")):
+    if name.endswith("patch_embed.proj.weight"):
+        return (values * values[0].size ** -0.5).astype(bfloat16)
+    if name.endswith(("dt_bias", "embed_tokens.weight", "pos_embed.weight")):
         return values.astype(bfloat16)
     return (values * (0.2 if len(shape) == 1 else shape[-1] ** -0.5)).astype(bfloat16)
 

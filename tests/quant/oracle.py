@@ -3,15 +3,20 @@
 import safetensors.torch
 import torch
 import transformers
+from PIL import Image
 from transformers.modeling_layers import MtpLayer
 
 from tests.quant.checkpoints import TINY, copy_tokenizer
 
 
 def save_tiny(folder, tokenizer_folder, model_type="smollm3", dtype="bfloat16", shard="1GB", **settings):
-    torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(model_type, **TINY | settings)
-    model = transformers.AutoModelForCausalLM.from_config(config)
+    return save_random(folder, tokenizer_folder, transformers.AutoModelForCausalLM, config, dtype, shard)
+
+
+def save_random(folder, tokenizer_folder, kind, config, dtype, shard="1GB"):
+    torch.manual_seed(0)
+    model = kind.from_config(config)
     # Larger than a fresh model's weights, so that attention, norms and biases all move the logits.
     for name, parameter in model.named_parameters():
         torch.nn.init.normal_(parameter, mean=float("norm" in name), std=0.15)
@@ -63,3 +68,11 @@ def expected_guesses(checkpoint, tokens, count):
         guesses.append(model.lm_head(after)[0, 0].numpy())
         hidden, tokens = torch.cat([hidden, after], 1), [*tokens, int(guesses[-1].argmax())]
     return guesses
+
+
+@torch.no_grad()
+def expected_embeddings(checkpoint, processor, pixels):
+    """Of an image, a row for each of its tokens."""
+    inputs = processor(images=[Image.fromarray(pixels)], return_tensors="pt")
+    features = _load(checkpoint).model.get_image_features(**inputs).pooler_output
+    return torch.cat([each.reshape(-1, each.shape[-1]) for each in features]).numpy()
