@@ -89,9 +89,9 @@ class Conversion(Output):
         weights.require_all_taken()
         add_tokenizer(folder, tensors["token_embd.weight"].shape[0], writer)
         _add_sampling(read_optional_document(folder / "generation_config.json", Sampling), writer)
-        # What a GPTQ publisher left in 16 bits is what suffers most from 4. Q8_0 has no fast kernel on x86.
+        # What a publisher spared from 4 bits is what suffers most from them. Q8_0 has no fast kernel on x86.
         super().__init__(
-            name, writer, quantised(tensors, "Q6_K" if precision and weights.are_gptq else precision)
+            name, writer, quantised(tensors, "Q6_K" if precision and weights.are_packed else precision)
         )
 
 

@@ -47,6 +47,10 @@ class GptqMatrix:
         return Tensor(shape, encoding, lambda start, stop: self._blocks(encoding, start, stop))
 
     @property
+    def _method(self) -> str:
+        return str(self.storage.quant_method).upper()
+
+    @property
     def _bits(self) -> int:
         return 32 * self.qweight.shape[0] // self.inputs
 
@@ -57,18 +61,24 @@ class GptqMatrix:
     def _check_layout(self) -> None:
         for array in (self.qweight, self.qzeros, self.g_idx):
             if array and array.dtype != "I32":
-                raise refusal(f"GPTQ packed as {array.dtype} ({array.name})")
+                raise refusal(f"{self._method} packed as {array.dtype} ({array.name})")
+        self._check_codes()
+        self.scales.require(self.scales.shape[0], self.outputs)
+        self.scales.tensor()
+        self.qzeros.require(self.scales.shape[0], -(-self.outputs * self._bits // 32))
+        if self.g_idx:
+            self.g_idx.require(self.inputs)
+        if self.inputs % 8 or self.outputs % 8:
+            raise refusal(f"{self._method} with padding ({self.qweight.name})")
+
+    def _check_codes(self) -> None:
         if self.qweight.shape[1:] == (self.outputs,) and self._bits in {2, 3, 5, 6, 7}:
             raise refusal(f"{self._bits}-bit GPTQ ({self.qweight.name})")
         bits = self._bits if self._bits in GPTQ_BITS else int(self.storage.bits)
         self.qweight.require(-(-self.inputs * bits // 32), self.outputs)
-        self.scales.require(self.scales.shape[0], self.outputs)
-        self.scales.tensor()
-        self.qzeros.require(self.scales.shape[0], -(-self.outputs * bits // 32))
-        if self.g_idx:
-            self.g_idx.require(self.inputs)
-        if self.inputs % 8 or self.outputs % 8:
-            raise refusal(f"GPTQ with padding ({self.qweight.name})")
+
+    def _code_words(self, start: int, stop: int) -> Words:
+        return self.qweight.columns(start, stop).view(np.uint32)
 
     def _groups(self) -> NDArray[np.integer]:
         """The group of each input. Act-order scatters them."""
@@ -114,14 +124,14 @@ class GptqMatrix:
 
     def _values(self, start: int, stop: int) -> Floats:
         groups = self._groups()
-        codes = self._unpacked(self.qweight.columns(start, stop).view(np.uint32).T)
+        codes = self._unpacked(self._code_words(start, stop).T)
         return (codes - self._zeros(start, stop).T[:, groups]) * self._scales(start, stop).T[:, groups]
 
     def _blocks(self, encoding: Encoding, start: int, stop: int) -> Rows:
         scales, groups = self._scales(start, stop), self._groups()[::BLOCK]
         heads = [scales, -scales * self._zeros(start, stop)] if encoding == Encoding.Q4_1 else [scales]
         head = np.stack(heads, axis=-1).astype(np.float16)
-        words = self.qweight.columns(start, stop).view(np.uint32).reshape(len(groups), -1, stop - start)
+        words = self._code_words(start, stop).reshape(len(groups), -1, stop - start)
         # Flipping the top bit of a byte subtracts 128 from it.
         codes = _paired(words) if self._bits == 4 else words ^ np.uint32(self._middle)
         blocks = np.empty(

@@ -25,10 +25,15 @@ def quantised(tensors: dict[str, Tensor], precision: Precision | None) -> dict[s
     head = "output.weight" if "output.weight" in tensors else "token_embd.weight"
     result = {}
     for name, tensor in tensors.items():
+        if name == "token_embd.weight":
+            # llama.cpp applies a matrix's scale to its products, and not to rows that it looks up.
+            tensor = tensor.without_scales()
         if len(tensor.shape) == 1 or name.endswith(UNQUANTISED):
             result[name] = encoded(tensor, Encoding.F32)
         elif precision is None or tensor.encoding not in FLOATS:
             result[name] = tensor
+            if tensor.scales:
+                result[f"{name.removesuffix('.weight')}.scale"] = Tensor.of(np.array(tensor.scales))
         elif precision == "Q6_K" or (name == head and precision == "Q4_0"):
             # Errors in the last matrix reach the logits undamped.
             result[name] = encoded(tensor, Encoding.Q6_K, Encoding.Q8_0, Encoding.F16)

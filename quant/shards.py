@@ -18,7 +18,7 @@ from quant.errors import ModelError, unsupported
 from quant.tensor import Encoding, Rows, Tensor
 
 ENCODINGS = {"BF16": Encoding.BF16, "F16": Encoding.F16, "F32": Encoding.F32}
-ITEM_BYTES = {"BF16": 2, "F16": 2, "F32": 4, "I32": 4, "F8_E4M3": 1}
+ITEM_BYTES = {"BF16": 2, "F16": 2, "F32": 4, "I32": 4, "F8_E4M3": 1, "U8": 1}
 MAX_HEADER_BYTES = 100_000_000
 
 

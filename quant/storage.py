@@ -10,6 +10,9 @@ from quant.errors import ModelError
 
 GPTQ_FORMATS = ("gptq", "gptq_v2")
 GPTQ_BITS = (4, 8)
+# Each layer's arrays say which of these it has, so a mixed model is refused only at a layer of another kind.
+MODELOPT_ALGORITHMS = ("NVFP4", "W4A16_NVFP4", "FP8", "MIXED_PRECISION")
+COMPRESSED_FORMATS = ("float-quantized", "naive-quantized", "nvfp4-pack-quantized", "mixed-precision")
 
 
 class WeightScheme(BaseModel):
@@ -21,11 +24,13 @@ class Group(BaseModel):
 
 
 class Storage(BaseModel):
-    """The settings of GPTQ, FP8 and compressed-tensors, which share one key of config.json."""
+    """The settings of GPTQ, AWQ, FP8, ModelOpt and compressed-tensors, which share one key of config.json."""
 
     quant_method: str | None = None
     quant_algo: str | None = None
     format: str | None = Field(default=None, validation_alias=AliasChoices("checkpoint_format", "format"))
+    version: Any = None
+    """AWQ's older name for the format."""
     bits: float = 4
     group_size: int | None = None
     sym: bool = True
@@ -63,7 +68,10 @@ def read_storage(folder: Path) -> Storage:
         # The oldest of these files name no method.
         fields = {"quant_method": "gptq"} | beside.model_dump(exclude_unset=True)
         stated = Storage.model_validate(fields | (stated.model_dump(exclude_unset=True) if stated else {}))
-    stated = stated or read_optional_document(folder / "hf_quant_config.json", ModelOptConfig).quantization
+    if not stated or ((stated.quant_method or "").startswith("modelopt") and not stated.quant_algo):
+        stated = (
+            read_optional_document(folder / "hf_quant_config.json", ModelOptConfig).quantization or stated
+        )
     if stated and (scheme := _unsupported_scheme(stated)):
         raise refusal(scheme)
     return stated or Storage()
@@ -72,7 +80,7 @@ def read_storage(folder: Path) -> Storage:
 def refusal(scheme: str) -> ModelError:
     return ModelError(
         f"Cannot convert weights quantised by {scheme}. "
-        "Give --model the GGUF, GPTQ (4 or 8 bits), FP8 or 16-bit release of this model instead."
+        "Give --model the GGUF, GPTQ (4 or 8 bits), AWQ, NVFP4, FP8 or 16-bit release of this model instead."
     )
 
 
@@ -84,11 +92,17 @@ def _unsupported_scheme(storage: Storage) -> str | None:
             return f"GPTQ in the {storage.format} format"
         case "gptq" if storage.bits not in GPTQ_BITS:
             return f"{storage.bits:g}-bit GPTQ"
+        case "awq" if (layout := str(storage.version or storage.format or "gemm").lower()) != "gemm":
+            return f"AWQ in the {layout} format"
+        case "awq" if storage.bits != 4:
+            return f"{storage.bits:g}-bit AWQ"
         case method if storage.transform_config:
             return f"{method} with rotations"
-        case "gptq" | "fp8":
+        case "gptq" | "awq" | "fp8":
             return None
-        case "compressed-tensors" if storage.format in ("float-quantized", "naive-quantized"):
+        case "compressed-tensors" if storage.format in COMPRESSED_FORMATS:
+            return None
+        case _ if storage.quant_algo in MODELOPT_ALGORITHMS:
             return None
     names = (storage.quant_method, storage.quant_algo, storage.format)
     return " ".join(name for name in names if name) or "an unnamed method"

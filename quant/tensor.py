@@ -19,6 +19,8 @@ class Tensor:
     encoding: Encoding
     read: Callable[[int, int], Rows]
     """Gives the encoded rows from a start to a stop. Every axis but the last counts as rows."""
+    scales: tuple[float, ...] = ()
+    """A factor for each matrix, which the encoded rows leave out. Only NVFP4 has any."""
 
     @classmethod
     def of(cls, values: NDArray[np.floating]) -> "Tensor":
@@ -50,10 +52,19 @@ class Tensor:
         if self.encoding == Encoding.BF16:
             # Several times faster than gguf's way, and most of a checkpoint passes through here.
             return np.left_shift(rows.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
-        return gguf.dequantize(rows, self.encoding)
+        values = gguf.dequantize(rows, self.encoding)
+        if not self.scales:
+            return values
+        matrices = np.arange(start, stop) * len(self.scales) // self.row_count
+        scaled: Floats = values * np.array(self.scales, np.float32)[matrices, None]
+        return scaled
 
     def as_f32(self) -> "Tensor":
         return Tensor.computed(self.shape, self.floats)
+
+    def without_scales(self) -> "Tensor":
+        """The same values, with nothing to store beside the rows."""
+        return self.as_f32() if self.scales else self
 
     def mapped(self, function: Callable[[Floats], NDArray[np.floating]]) -> "Tensor":
         return Tensor.computed(self.shape, lambda start, stop: function(self.floats(start, stop)))
@@ -102,7 +113,8 @@ def stack(matrices: Sequence[Tensor]) -> Tensor:
             ]
         )
 
-    return Tensor((len(matrices), *matrices[0].shape), matrices[0].encoding, read)
+    scales = tuple(scale for matrix in matrices for scale in matrix.scales)
+    return Tensor((len(matrices), *matrices[0].shape), matrices[0].encoding, read, scales)
 
 
 def require_finite(values: NDArray[np.floating]) -> None:

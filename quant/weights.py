@@ -4,7 +4,8 @@ import re
 from functools import partial
 from pathlib import Path
 
-from quant import fp8
+from quant import fp8, nvfp4
+from quant.awq import AwqMatrix
 from quant.errors import ModelError, unsupported
 from quant.gptq import GptqMatrix
 from quant.progress import OnProgress, Progress
@@ -15,8 +16,17 @@ from quant.tensor import Tensor
 TOWER_PARTS = ("model.visual.", "model.vision_model.", "model.connector.")
 # The MTP layer only speeds a model up, so a family need not take it.
 OPTIONAL_PART = "mtp."
-# A table that follows from the settings, and scales for runtimes that compute in FP8.
-UNUSED_ENDINGS = (".rotary_emb.inv_freq", ".input_scale", ".activation_scale", ".k_scale", ".v_scale")
+# A table that follows from the settings, and scales for runtimes that compute in FP8 or FP4.
+UNUSED_ENDINGS = (
+    ".rotary_emb.inv_freq",
+    ".input_scale",
+    ".input_global_scale",
+    ".activation_scale",
+    ".k_scale",
+    ".v_scale",
+)
+
+INTEGER_MATRICES = {"gptq": GptqMatrix, "awq": AwqMatrix}
 
 
 def usual_name(name: str) -> str:
@@ -43,17 +53,20 @@ class Weights:
             for name, array in read_shards(folder, lambda name: in_tower(name) == tower).items()
             if not name.endswith(UNUSED_ENDINGS)
         }
-
-    @property
-    def are_gptq(self) -> bool:
-        return self._storage.quant_method == "gptq"
+        self.are_packed = self._storage.quant_method in INTEGER_MATRICES or any(
+            array.dtype == nvfp4.DTYPE for array in self._left.values()
+        )
+        """Whether the publisher chose which matrices get few bits."""
 
     def __contains__(self, name: str) -> bool:
-        return name in self._left or f"{name.removesuffix('.weight')}.qweight" in self._left
+        spellings = (name, f"{name}_packed", f"{name.removesuffix('.weight')}.qweight")
+        return any(each in self._left for each in spellings)
 
     def take(self, name: str, *shape: int) -> Tensor:
+        if f"{name}_packed" in self._left or f"{name}_scale_2" in self._left:
+            return self._take_nvfp4(name, shape)
         if name in self and name not in self._left and len(shape) == 2:
-            return self._take_gptq(name.removesuffix(".weight"), *shape)
+            return self._take_integers(name.removesuffix(".weight"), *shape)
         array = self._pop(name)
         array.require(*shape)
         if array.dtype == fp8.DTYPE and len(shape) > 1:
@@ -71,13 +84,25 @@ class Weights:
             if not name.endswith(".bias") or array.tensor().floats(0, 1).any():
                 raise unsupported(f"the unknown tensor {array.name}")
 
-    def _take_gptq(self, layer: str, outputs: int, inputs: int) -> Tensor:
-        if not self.are_gptq:
+    def _take_nvfp4(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        self._report()
+        compressed = f"{name}_packed" in self._left
+        codes = self._pop(f"{name}_packed" if compressed else name)
+        scales = self._pop(f"{name}_scale")
+        if codes.dtype != nvfp4.DTYPE or scales.dtype != fp8.DTYPE:
+            raise refusal(f"a packing other than NVFP4 ({codes.name})")
+        if len(shape) != 2:
+            raise refusal(f"NVFP4 with all experts in one array ({codes.name})")
+        overall = self._pop(f"{name}_global_scale" if compressed else f"{name}_scale_2")
+        return nvfp4.nvfp4_tensor((shape[0], shape[1]), codes, scales, overall, divides=compressed)
+
+    def _take_integers(self, layer: str, outputs: int, inputs: int) -> Tensor:
+        if not (matrix := INTEGER_MATRICES.get(self._storage.quant_method or "")):
             raise refusal(f"a method that config.json does not name ({layer}.qweight)")
         self._report()
         qweight, qzeros, scales = (self._pop(f"{layer}.{part}") for part in ("qweight", "qzeros", "scales"))
         g_idx = self._left.pop(f"{layer}.g_idx", None)
-        return GptqMatrix(outputs, inputs, qweight, qzeros, scales, g_idx, self._storage).tensor()
+        return matrix(outputs, inputs, qweight, qzeros, scales, g_idx, self._storage).tensor()
 
     def _pop(self, name: str) -> Stored:
         if name not in self._left:

@@ -53,10 +53,11 @@ def test_settings_are_refused_by_name(file, changes, named, tiny):
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        ({"quant_method": "awq", "bits": 4, "version": "gemm"}, "awq"),
+        ({"quant_method": "awq", "bits": 4, "version": "GEMV"}, "AWQ in the gemv format"),
+        ({"quant_method": "awq", "bits": 8}, "8-bit AWQ"),
         ({"quant_method": "bitsandbytes", "load_in_4bit": True}, "bitsandbytes"),
-        ({"quant_method": "modelopt", "quant_algo": "NVFP4"}, "modelopt NVFP4"),
-        ({"quant_method": "compressed-tensors", "format": "nvfp4-pack-quantized"}, "nvfp4-pack-quantized"),
+        ({"quant_method": "modelopt", "quant_algo": "W4A8_AWQ"}, "modelopt W4A8_AWQ"),
+        ({"quant_method": "compressed-tensors", "format": "mxfp4-pack-quantized"}, "mxfp4-pack-quantized"),
         ({"quant_method": "gptq", "checkpoint_format": "marlin"}, "marlin"),
         ({"quant_method": "gptq", "is_marlin_format": True}, "marlin"),
         ({"quant_method": "gptq", "bits": 3}, "3-bit GPTQ"),
@@ -69,12 +70,12 @@ def test_other_quantisations_are_refused_from_the_settings_alone(settings, named
     edit(tiny / "config.json", quantization_config=settings)
     message = refusal(tiny)
     assert named in message
-    assert "GGUF, GPTQ (4 or 8 bits), FP8 or 16-bit" in message
+    assert "GGUF, GPTQ (4 or 8 bits), AWQ, NVFP4, FP8 or 16-bit" in message
 
 
-def test_nvfp4_that_is_named_in_a_file_of_its_own(tiny):
-    (tiny / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "NVFP4"}}')
-    assert "quantised by NVFP4" in refusal(tiny)
+def test_a_scheme_that_is_named_in_a_file_of_its_own(tiny):
+    (tiny / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "NVFP4_AWQ"}}')
+    assert "quantised by NVFP4_AWQ" in refusal(tiny)
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,21 @@
 
 import json
 
-import gguf
 import numpy as np
 import pytest
 import torch
 
 from quant.convert import Conversion
 from quant.errors import ModelError
-from quant.store import ModelStore
 from tests.quant.checkpoints import SHORT_TOKENS, SHORT_VOCABULARY, edit
-from tests.quant.engine import converted, logits, relative_error
+from tests.quant.engine import (
+    contents,
+    converted,
+    encodings_with_the_same_values,
+    logits,
+    relative_error,
+    stored,
+)
 from tests.quant.oracle import expected_logits, save_tiny
 from tests.quant.packing import ROUTED_EXPERTS, as_fp8, as_gptq, load, save, shard
 from tests.tiny_hybrid import save_tiny_hybrid
@@ -40,27 +45,6 @@ def hybrid(tmp_path_factory, short_tokenizer):
     """Every expert is active: among random ones, rounding alone now and then changes which are chosen."""
     sizes = {"vocab_size": SHORT_VOCABULARY, "num_experts_per_tok": 8}
     return save_tiny_hybrid(tmp_path_factory.mktemp("moe"), short_tokenizer, None, **sizes)
-
-
-def contents(path):
-    return {
-        tensor.name: (tensor.tensor_type.name, gguf.dequantize(tensor.data, tensor.tensor_type))
-        for tensor in gguf.GGUFReader(path).tensors
-    }
-
-
-def encodings_with_the_same_values(packed, twin):
-    """Only Q4_1 rounds: it keeps `zero * scale` in 16 bits."""
-    actual, expected = contents(converted(packed, packed)), contents(converted(twin, twin, "F32"))
-    assert actual.keys() == expected.keys()
-    for name, (encoding, values) in actual.items():
-        tolerance = abs(values).max() / 1000 if encoding == "Q4_1" else 0
-        assert abs(values - expected[name][1]).max() <= tolerance, name
-    return {name: encoding for name, (encoding, _) in actual.items()}
-
-
-def stored(checkpoint):
-    return ModelStore(checkpoint.parent / "store").resolve(str(checkpoint), lambda _: None)
 
 
 @pytest.mark.parametrize(
