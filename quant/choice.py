@@ -56,12 +56,13 @@ def pull_best(
     # Programs that happen to be open now are no reason to start a second download.
     idle = replace(memory, available=memory.total)
     if stored := _suitable(store, idle):
+        if not stored.projector and any(entry.name == stored.name and entry.may_see for entry in CATALOGUE):
+            say(f"{stored.name} has no projector for images. To get one: apodex models pull {stored.name}")
         ranks = [entry.name for entry in CATALOGUE]
         best = next(_candidates(store, memory, idle, lambda _: None), None)
         if best and stored.name in ranks and ranks.index(best.name) < ranks.index(stored.name):
             say(f"A better model fits this machine too. To get it: apodex models pull {best.name}")
-        # An earlier release stored no projectors.
-        return store.pull(stored.name, on_progress) if stored.name in ranks else stored
+        return stored
 
     from quant.hub import Refused
 

@@ -18,7 +18,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from quant.catalogue import CHECKPOINT_SUFFIXES
 from quant.digest import chunks, sha256_of
 from quant.errors import ModelError
-from quant.names import is_language_model, parts_of, projectors_among
+from quant.names import is_language_model, model_stem, parts_of, projectors_among
 from quant.progress import OnProgress, Progress
 
 RETRY_PAUSES = (0.0, 1.0, 4.0)
@@ -100,7 +100,8 @@ def find_projector(repository: str, gguf: str, revision: str | None) -> Snapshot
     """The best of those that are published with this GGUF file."""
     model = PurePosixPath(gguf)
     revision, listed = _listing(repository, model.parents, revision)
-    found = projectors_among(listed, model)
+    alone = len({model_stem(file) for file in listed if is_language_model(file)}) == 1
+    found = projectors_among(listed, model, by_any_name=alone)
     return Snapshot(repository, revision, (listed[found[0]],)) if found else None
 
 

@@ -60,7 +60,7 @@ def is_language_model(file: PurePath) -> bool:
 
 
 def is_projector(file: PurePath) -> bool:
-    return file.suffix == ".gguf" and "mmproj" in file.name.lower()
+    return file.suffix == ".gguf" and not file.name.startswith(".") and "mmproj" in file.name.lower()
 
 
 def model_stem(file: PurePath) -> str:
@@ -69,12 +69,16 @@ def model_stem(file: PurePath) -> str:
     return re.sub(r"\A(ggml)?model\Z", "", re.sub(r"[\W_]", "", stem))
 
 
-def projectors_among(files: Iterable[AnyPath], model: PurePath) -> list[AnyPath]:
+def projectors_among(
+    files: Iterable[AnyPath], model: PurePath, *, by_any_name: bool = False
+) -> list[AnyPath]:
     """Those in the model's folder or above it that are named for it or for no model, the likeliest first."""
 
     def rank(file: PurePath) -> tuple[bool, int, int]:
         kind = type_in_name(file).upper()
-        return not model_stem(file), -len(file.parts), [*_PROJECTOR_TYPES, kind].index(kind)
+        return model_stem(file) != model_stem(model), -len(file.parts), [*_PROJECTOR_TYPES, kind].index(kind)
 
     near = [file for file in files if is_projector(file) and file.parent in model.parents]
-    return sorted((file for file in near if model_stem(file) in ("", model_stem(model))), key=rank)
+    return sorted(
+        (file for file in near if by_any_name or model_stem(file) in ("", model_stem(model))), key=rank
+    )

@@ -40,16 +40,23 @@ def follow(recipe: Recipe, folder: Path, on_progress: OnProgress) -> tuple[Manif
     from quant.workshop import open_workshop
 
     require_vacant(folder)
-    with open_workshop(folder.parent, folder.name, on_progress) as workshop:
-        # Another process may have finished it while this one waited.
-        if not manifest or read_manifest(folder) != manifest:
-            manifest = current() or recipe.model(workshop, folder)
-        try:
+    try:
+        with open_workshop(folder.parent, folder.name, on_progress) as workshop:
+            # Another process may have stored or removed it while this one waited.
+            if manifest != read_manifest(folder):
+                manifest = None
+            manifest = manifest or current() or recipe.model(workshop, folder)
             if recipe.projector and not manifest.whole_projector(folder):
-                staged = recipe.projector(workshop, manifest)
-                manifest = _attach(staged, folder, manifest) if staged else manifest
-        except (ModelError, OSError) as error:
-            return manifest, str(error)
+                try:
+                    if staged := recipe.projector(workshop, manifest):
+                        manifest = _attach(staged, folder, manifest)
+                except (ModelError, OSError):
+                    workshop.discard_finished_downloads()
+                    raise
+    except (ModelError, OSError) as error:
+        if not manifest:
+            raise
+        return manifest, str(error)
     return manifest, ""
 
 

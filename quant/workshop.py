@@ -18,7 +18,7 @@ from quant.header import require_model
 from quant.importing import has_tower
 from quant.manifest import Manifest, Staged, publish
 from quant.progress import OnProgress, Progress
-from quant.shards import shard_names
+from quant.shards import read_shards, shard_names
 from quant.storage import read_storage
 from quant.weights import in_tower
 
@@ -74,8 +74,16 @@ class Workshop:
         file, digest = self._write(Conversion(checkpoint, self.name, precision, self.on_progress))
         return publish([file], [digest], folder, source=source, revision=revision)
 
-    def convert_tower(self, checkpoint: Path) -> Staged:
+    def convert_tower(self, checkpoint: Path) -> Staged | None:
+        """Fine-tuning and quantising often drop the tower, and leave its settings."""
+        if not read_shards(checkpoint, in_tower):
+            return None
         return self._write(TowerConversion(checkpoint, self.name, self.on_progress))
+
+    def discard_finished_downloads(self) -> None:
+        for path in self.downloads.glob("*"):
+            if path.suffix != ".partial":
+                path.unlink()
 
     def _write(self, output: Output) -> Staged:
         require_room(self.scratch, output.size_bytes)

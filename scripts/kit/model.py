@@ -16,7 +16,7 @@ from huggingface_hub.utils import disable_progress_bars
 
 from apodex_cli.frontends.models import pull
 from apodex_cli.session import folders
-from quant.catalogue import find_source
+from quant.catalogue import CATALOGUE, find_source
 from quant.choice import fits
 from quant.errors import ModelError
 from quant.footprint import read_footprint
@@ -30,7 +30,10 @@ TERMS = ("LICENSE", "LICENCE", "NOTICE", "README.md")
 
 def obtain(wanted: str) -> StoredModel:
     store = ModelStore(folders.models_folder())
-    if all(model.name != wanted for model in store.list()):
+    # An entry of the catalogue may have been stored without its projector.
+    if any(entry.name == wanted for entry in CATALOGUE) or all(
+        model.name != wanted for model in store.list()
+    ):
         pull(wanted, None)
         wanted = find_source(wanted).name
     return next(model for model in store.list() if model.name == wanted)
