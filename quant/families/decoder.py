@@ -75,7 +75,7 @@ def convert_decoder(
         tensors |= {f"blk.{layer}.{name}": t for name, t in block(layer, f"model.layers.{layer}").items()}
     if mtp:
         writer.add_nextn_predict_layers(1)
-        # When llama.cpp skips this layer, it counts the scales of its matrices as surplus and refuses the file.
+        # When llama.cpp skips this layer, it takes its matrices' scales for surplus and refuses the file.
         tensors |= {
             f"blk.{config.num_hidden_layers}.{name}": each.without_scales() for name, each in mtp.items()
         }

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -78,7 +79,8 @@ def test_the_test_model_is_never_pulled_unasked(pull, hub):
 
 def test_a_pinned_revision_is_the_one_fetched(pull, hub):
     pull(12)
-    assert "/resolve/3885219b6810b007914f3a7950a8d1b469d598a5/" in hub.requests[-1]
+    asked = {found[1] for path in hub.requests if (found := re.search(r"/(?:resolve|tree)/(\w+)", path))}
+    assert asked == {"3885219b6810b007914f3a7950a8d1b469d598a5"}, hub.requests
 
 
 def test_a_refused_repository_is_asked_once_and_the_next_model_is_offered(pull, hub):

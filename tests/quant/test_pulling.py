@@ -132,7 +132,7 @@ def test_full_disk_is_refused_before_downloading(hub, store, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=9_000_000))
     with pytest.raises(ModelError, match="free disk"):
         store.pull(NAME, ignore)
-    assert not any("/resolve/" in path for path in hub.requests)
+    assert hub.weight_offsets == []
 
 
 def test_second_pull_waits_for_the_first(hub, store):
