@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import TypeAdapter
 
-from apodex_cli.documents.document import Document
+from apodex_cli.documents.document import OCR_FAILED, Document, counted
 from apodex_cli.documents.passages import Passage, passages
 from apodex_cli.documents.query import folded, match_expressions, searchable
 from sandbox.errors import FileError
@@ -27,6 +27,7 @@ SELECT id, sum(part) AS score FROM (
 ) GROUP BY id
 )"""
 """BM25 for each passage that matches, where lower is better. A major term counts as three minor ones."""
+_UNREAD = "that OCR has not read yet. Search again for more."
 _PARSED: TypeAdapter[Document | str] = TypeAdapter(Document | str)
 
 
@@ -42,6 +43,12 @@ class Index:
         """For each file that a search does not cover whole, why."""
         with self._open() as database:
             return dict(database.execute("SELECT path, gap FROM documents WHERE gap != ''"))
+
+    def unread(self) -> set[str]:
+        """The files that have pages for OCR."""
+        with self._open() as database:
+            rows = database.execute("SELECT path FROM documents WHERE gap GLOB ?", (f"* {_UNREAD}",))
+            return {path for (path,) in rows}
 
     def get(self, path: str) -> Document | str:
         with self._open() as database:
@@ -107,4 +114,8 @@ def _gap(parsed: Document | str) -> str:
         return parsed
     if not parsed.lines:
         return f"is a {parsed.summary}."
+    if parsed.unread:
+        return f"has {counted(len(parsed.unread), 'page')} {_UNREAD}"
+    if failed := sum(parsed.lines[each.start].endswith(f": {OCR_FAILED}]") for each in parsed.sections):
+        return f"has {counted(failed, 'page')} that OCR failed on."
     return "is so long that only its start is searched." if parsed.cut else ""

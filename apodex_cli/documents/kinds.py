@@ -1,7 +1,11 @@
 """What a file is taken for, by its suffix."""
 
-WORKBOOKS = frozenset({".xlsx", ".xlsm"})
-BINARY = WORKBOOKS | {".pdf", ".docx", ".pptx"}
+WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"})
+OTHER_OFFICE = frozenset({".doc", ".xls", ".xlsb", ".ppt", ".odt", ".ods", ".odp"})
+"""The old formats of Office, and OpenDocument."""
+BINARY = WORKBOOKS | OTHER_OFFICE | {".pdf", ".docx", ".pptx"}
+PICTURES = frozenset({".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"})
+PAGED = frozenset({".pdf", ".tif", ".tiff", ".pptx", ".ppt", ".odp"})
 NOTEBOOK = ".ipynb"
 RENDERED = BINARY | {NOTEBOOK}
 """What the model reads of these is not what is in the file."""
@@ -12,17 +16,7 @@ TABLES = DELIMITED | WORKBOOKS | SQLITE | JSON_LINES | {".parquet"}
 PROSE = frozenset({".txt", ".md", ".markdown", ".rst", ".adoc", ".org", ".tex"})
 PLAIN = PROSE | DELIMITED | {".json"}
 """Deliverables that can be written by hand."""
-FOREIGN = {
-    ".doc": ("the old Word format", ".docx"),
-    ".xls": ("the old Excel format", ".xlsx"),
-    ".ppt": ("the old PowerPoint format", ".pptx"),
-    ".xlsb": ("Excel's binary format", ".xlsx"),
-    ".odt": ("the OpenDocument format", ".docx"),
-    ".ods": ("the OpenDocument format", ".xlsx"),
-    ".odp": ("the OpenDocument format", ".pptx"),
-}
-"""Formats that cannot be read, each with what to save it as."""
-SEARCHED = RENDERED | DELIMITED | PROSE | FOREIGN.keys()
+SEARCHED = RENDERED | DELIMITED | PROSE
 VERIFIED = RENDERED | DELIMITED | {".png"}
 
 

@@ -3,9 +3,12 @@
 import shlex
 import stat
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
+from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.passages import Passage
@@ -18,6 +21,7 @@ from sandbox.secrets.jail import WITHHELD, MaskingJail
 
 _BATCH_FILES = 200
 _BATCH_BYTES = 4 << 20
+_OCR_SECONDS = 20
 _STAT = r"xargs -0 stat -L --printf '%f %d:%i %s %.9Y/%.9Z %n\0' -- 2>/dev/null"
 
 
@@ -56,30 +60,84 @@ class Library:
                 found.setdefault(identity, DocumentFile(path, int(size), f"{identity} {size} {times}"))
         return list(found.values())
 
-    async def open(self, path: str) -> Document:
+    async def open(
+        self, path: str, *, ocr_seconds: float = _OCR_SECONDS, pages: Sequence[int] | None = None
+    ) -> Document:
+        """Raises FileError with the cause. OCR goes on from where it last stopped, or reads those `pages`."""
+        entry = await self.entry(path)
+        await self._refresh([entry], float("inf"))
+        await self._recognise([entry], ocr_seconds, pages)
+        return _or_cause(path, self._index.get(entry.path))
+
+    async def cells(self, path: str, cell_range: str) -> Document:
+        """Of a workbook. They may lie beyond what `open` gives."""
+        entry = await self.entry(path)
+        (answer,) = await self._reader.parse([entry.path], cell_range)
+        return _or_cause(path, self._masked(entry.path, answer))
+
+    async def parsed(
+        self, entries: Sequence[DocumentFile], seconds: float, ocr_seconds: float = 0
+    ) -> dict[str, Document | str]:
+        """As many as the time allows: the document, or why there is none."""
+        paths = await self._refresh(entries, seconds)
+        await self._recognise(entries, ocr_seconds)
+        return {path: self._index.get(path) for path in paths}
+
+    async def search(
+        self, question: str, entries: Sequence[DocumentFile], most: int, seconds: float, *, ocr: bool = True
+    ) -> Findings:
+        deadline = time.monotonic() + seconds
+        pictures = [entry for entry in entries if kinds.suffix(entry.path) in kinds.PICTURES]
+        others = [entry for entry in entries if kinds.suffix(entry.path) not in kinds.PICTURES]
+        paths = await self._refresh(others, seconds)
+        await self._recognise(others if ocr else (), deadline - time.monotonic())
+        # Most pictures hold no text, so they do not get all the time.
+        deadline = min(deadline, time.monotonic() + _OCR_SECONDS)
+        paths += await self._refresh(pictures, (deadline - time.monotonic()) / 2)
+        await self._recognise(pictures if ocr else (), deadline - time.monotonic())
+        known = self._index.gaps()
+        gaps = [f"{short_name(path)} {known[path]}" for path in paths if path in known]
+        if waiting := len(entries) - len(paths):
+            gaps.insert(0, f"{waiting} of {len(entries)} files are not indexed yet. Search again for them.")
+        return Findings(self._index.search(question, paths, most), gaps)
+
+    async def entry(self, path: str) -> DocumentFile:
         """Raises FileError with the cause."""
         entries = await self.entries([await self._jail.resolve(path)])
         if not entries:
             # The jail knows the words for missing, hidden and not a file.
             await self._jail.read(path, limit=0)
             raise FileError(f"{path} is not a regular file.")
-        await self._refresh(entries, float("inf"))
-        if isinstance(parsed := self._index.get(entries[0].path), str):
-            raise FileError(f"{path} {parsed}")
-        return parsed
+        return entries[0]
 
-    async def parsed(self, entries: Sequence[DocumentFile], seconds: float) -> dict[str, Document | str]:
-        """As many as the time allows: the document, or why there is none."""
-        return {path: self._index.get(path) for path in await self._refresh(entries, seconds)}
+    async def _recognise(
+        self, entries: Sequence[DocumentFile], seconds: float, pages: Sequence[int] | None = None
+    ) -> None:
+        """No page starts after the time is up. Each is kept, so a long scan is read over several calls."""
+        deadline, jail = time.monotonic() + seconds, self._jail
+        while (left := deadline - time.monotonic()) > 0:
+            unread = self._index.unread()
+            wanted = (
+                (path, page)
+                for path, document in self._current([entry for entry in entries if entry.path in unread])
+                for page in document.unread
+                if pages is None or page in pages
+            )
+            if not (batch := list(islice(wanted, _BATCH_FILES))):
+                return
+            found = defaultdict[str, dict[int, str | None]](dict)
+            for (path, page), text in zip(batch, await self._reader.recognise(batch, left), strict=False):
+                found[path][page] = jail.mask(text) if text and isinstance(jail, MaskingJail) else text
+            read = {entry.path: entry for entry in entries if entry.path in found}
+            # Meanwhile another agent may have read other pages, or a newer file.
+            for path, document in self._current(read.values()):
+                self._index.put(path, read[path].stamp, document.with_ocr(found[path]))
 
-    async def search(
-        self, question: str, entries: Sequence[DocumentFile], most: int, seconds: float
-    ) -> Findings:
-        paths, known = await self._refresh(entries, seconds), self._index.gaps()
-        gaps = [f"{short_name(path)} {known[path]}" for path in paths if path in known]
-        if waiting := len(entries) - len(paths):
-            gaps.insert(0, f"{waiting} of {len(entries)} files are not indexed yet. Search again for them.")
-        return Findings(self._index.search(question, paths, most), gaps)
+    def _current(self, entries: Iterable[DocumentFile]) -> Iterator[tuple[str, Document]]:
+        stamps = self._index.stamps()
+        for path in (entry.path for entry in entries if stamps.get(entry.path) == entry.stamp):
+            if isinstance(document := self._index.get(path), Document):
+                yield path, document
 
     async def _refresh(self, entries: Sequence[DocumentFile], seconds: float) -> list[str]:
         """The paths that are up to date. No batch starts after the time is up."""
@@ -107,6 +165,12 @@ class Library:
         ]
         lines = jail.mask("\n".join(answer.lines)).split("\n") if answer.lines else []
         return replace(answer, summary=jail.mask(answer.summary), lines=lines, sections=sections)
+
+
+def _or_cause(path: str, parsed: Document | str) -> Document:
+    if isinstance(parsed, str):
+        raise FileError(f"{path} {parsed}")
+    return parsed
 
 
 def _batch(entries: Sequence[DocumentFile]) -> list[DocumentFile]:

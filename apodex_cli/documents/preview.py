@@ -15,6 +15,7 @@ _OUTLINED = 12
 _LEAST_SHARE = 500
 _HITS = 3
 _SECONDS = 15
+_OCR_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ async def preview(
     subjects = list(dict.fromkeys([*named, *material]))
     if not subjects:
         return Preview()
-    parsed = await library.parsed(subjects[:_OUTLINED], _SECONDS)
+    parsed = await library.parsed(subjects[:_OUTLINED], _SECONDS, _OCR_SECONDS if char_budget else 0)
     outlines, whole = {}, set()
     share = char_budget // max(len(parsed), 1)
     for entry in subjects[:_OUTLINED]:
@@ -61,7 +62,7 @@ async def preview(
     ]
     if not unseen or (left := char_budget - sum(map(len, texts))) < _LEAST_SHARE:
         return Preview(texts)
-    findings = await library.search(without_names(task, named), unseen, _HITS, _SECONDS)
+    findings = await library.search(without_names(task, named), unseen, _HITS, _SECONDS, ocr=False)
     return Preview(texts, views.hits(findings, left) if findings.passages else "")
 
 

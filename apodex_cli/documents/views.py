@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from apodex_cli.documents.document import Document
+from apodex_cli.documents.document import BY_OCR, Document, counted
 from apodex_cli.documents.library import Findings
 from apodex_cli.session.jail_paths import short_name
 
@@ -19,6 +19,8 @@ _GAPS = 3
 class View:
     text: str
     whole: bool
+    unread: tuple[int, ...] = ()
+    """The pages that it had room for, but that OCR has yet to read."""
 
 
 def page_lines(char_budget: int) -> int:
@@ -49,7 +51,16 @@ def opening(name: str, document: Document, char_budget: int) -> View:
     )
 
 
-def page(name: str, document: Document, char_budget: int, start: int, end: int | None) -> View:
+def page(
+    name: str,
+    document: Document,
+    char_budget: int,
+    start: int,
+    end: int | None,
+    *,
+    until_unread: bool = False,
+) -> View:
+    """`until_unread` stops before a page that waits for OCR, since the lines after it will move."""
     total, above = len(document.lines), [title(name, document)]
     section = next((each for each, span in document.spans() if start - 1 in span[1:]), None)
     if section:
@@ -60,16 +71,27 @@ def page(name: str, document: Document, char_budget: int, start: int, end: int |
     wanted = document.lines[start - 1 : end if end and end >= start else start - 1 + page_lines(char_budget)]
     shown = fitting(wanted, left) or [f"{line[: max(left, _FOOTER)]} [cut]" for line in wanted[:1]]
     last = start + len(shown) - 1
-    whole = shown == document.lines and not document.cut
+    unread = [
+        each for each, span in document.spans() if each.unread and start <= span.stop and span.start < last
+    ]
+    if until_unread and unread and unread[0].start >= start:
+        shown, last = shown[: unread[0].start - start + 1], unread[0].start
+    whole = shown == document.lines and not document.cut and not unread
     if not whole:
         more = f" For more, use start_line={last + 1}." if last < total else ""
         beyond = " Only a script can read what is left out." if document.cut and not more else ""
-        shown.append(f"[lines {start}-{last} of {'the first ' * document.cut}{total}.{more}{beyond}]")
-    return View("\n".join([*above, *shown]), whole)
+        known = f"{total} so far" if document.unread else f"{'the first ' * document.cut}{total}"
+        shown.append(f"[lines {start}-{last} of {known}.{more}{beyond}]")
+    return View("\n".join([*above, *shown]), whole, tuple(each.page for each in unread))
 
 
 def title(name: str, document: Document) -> str:
-    return f"[{name}: {'; '.join(filter(None, (document.summary, document.flaw)))}]"
+    facts = [document.summary, document.flaw]
+    if any(section.place.endswith(BY_OCR) for section in document.sections):
+        facts.append("text by OCR may have mistakes")
+    if waiting := len(document.unread):
+        facts.append(f"{counted(waiting, 'page')} still to be read by OCR")
+    return f"[{name}: {'; '.join(filter(None, facts))}]"
 
 
 def hits(findings: Findings, char_budget: int) -> str:

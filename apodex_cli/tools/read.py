@@ -1,18 +1,25 @@
 """The read_file tool."""
 
+import re
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from apodex_cli.documents import kinds, views
+from apodex_cli.documents.document import Document
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.spelling import as_stored
-from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
+from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
+
+_PAGE_RANGE = re.compile(r"(\d{1,9})(-(\d{1,9})?)?")
+_APPLIES_TO = {"pages": kinds.PAGED, "cell_range": kinds.WORKBOOKS}
 
 
 class Read(BaseModel):
@@ -20,6 +27,8 @@ class Read(BaseModel):
     start_line: int | None = None
     end_line: int | None = None
     line_numbers: bool | None = None
+    pages: str | None = Field(default=None, description='Like "1-5,12,40-"')
+    cell_range: str | None = Field(default=None, description='Like "Sheet1!A3:D15"')
 
     @property
     def ranged(self) -> bool:
@@ -41,13 +50,18 @@ async def read_file(call: Read, workspace: Workspace, char_budget: int) -> Obser
 
 async def _read(call: Read, workspace: Workspace, char_budget: int) -> Observation:
     kind = kinds.suffix(call.path)
-    if kind in kinds.RENDERED:
+    for argument, suffixes in _APPLIES_TO.items():
+        if getattr(call, argument) and kind not in suffixes:
+            raise ToolError(
+                f"{argument} is only for {' '.join(sorted(suffixes))}. Use start_line and end_line."
+            )
+    if kind in kinds.RENDERED | kinds.PICTURES:
         return await _read_document(call, workspace, char_budget)
     try:
         file = await open_text(workspace, call.path)
     except (FileError, ToolError):
         # A table can be too large to be text, and the parsers can name more causes.
-        if kind in kinds.DELIMITED or kind in kinds.FOREIGN:
+        if kind in kinds.DELIMITED:
             return await _read_document(call, workspace, char_budget)
         raise
     if kind in kinds.DELIMITED and not call.ranged and _is_long(file, char_budget):
@@ -59,15 +73,45 @@ async def _read(call: Read, workspace: Workspace, char_budget: int) -> Observati
 
 
 async def _read_document(call: Read, workspace: Workspace, char_budget: int) -> Observation:
-    document, name = await workspace.library.open(call.path), short_name(call.path)
+    library = workspace.library
+    if call.cell_range:
+        view = _view(call, await library.cells(call.path, call.cell_range), char_budget)
+    else:
+        document = await library.open(call.path, ocr_seconds=0)
+        # A line past the end may be on a page that is not read yet.
+        is_beyond = call.start > len(document.lines) and document.unread
+        if unread := document.unread if is_beyond else _view(call, document, char_budget).unread:
+            document = await library.open(call.path, pages=unread)
+        view = _view(call, document, char_budget)
+    excerpt = next((argument for argument in _APPLIES_TO if getattr(call, argument)), None)
+    note = f"\n[These line numbers hold only with the same {excerpt}.]" if excerpt and not view.whole else ""
+    return Observation(view.text + note, partial=bool(excerpt) or not view.whole)
+
+
+def _view(call: Read, document: Document, char_budget: int) -> views.View:
+    name = short_name(call.path)
+    if call.pages:
+        document = document.only(_page_numbers(call.pages, document, name))
     if document.lines and call.start > len(document.lines):
         beyond = " that can be read. Use a script for the rest" if document.cut else ""
-        raise ToolError(f"{name} has only {len(document.lines)} lines{beyond}.")
-    if call.ranged:
-        view = views.page(name, document, char_budget, call.start, call.end_line)
-    else:
-        view = views.opening(name, document, char_budget)
-    return Observation(view.text, partial=not view.whole)
+        so_far = " so far, since OCR has not read all of it. Try again" if document.unread else ""
+        raise ToolError(f"{name} has only {len(document.lines)} lines{so_far or beyond}.")
+    if call.ranged or document.unread:
+        return views.page(name, document, char_budget, call.start, call.end_line, until_unread=True)
+    return views.opening(name, document, char_budget)
+
+
+def _page_numbers(pages: str, document: Document, name: str) -> set[int]:
+    present, wanted = {section.page for section in document.sections}, set[int]()
+    for part in filter(None, "".join(pages.split()).split(",")):
+        if not (found := _PAGE_RANGE.fullmatch(part)):
+            raise ToolError(f'pages must be like "1-5,12,40-", not {pages!r}.')
+        first = int(found[1])
+        last = int(found[3]) if found[3] else max(present, default=0) if found[2] else first
+        wanted |= {page for page in present if first <= page <= last}
+    if not wanted:
+        raise ToolError(f"{name} has nothing on pages {pages}. It is a {document.summary}.")
+    return wanted
 
 
 def _is_long(file: TextFile, char_budget: int) -> bool:
@@ -108,11 +152,21 @@ async def page(
     return "\n".join(shown)
 
 
-READ_FILE = typed_tool(
+_READ = typed_tool(
     "read_file",
     "Read a text file or a document, or a range of its lines.",
     Effect.READS,
     Read,
     read_file,
-    advanced=("line_numbers",),
+    advanced=("line_numbers", *_APPLIES_TO),
 )
+
+
+def read_tool(suffixes: Collection[str]) -> Tool:
+    """It takes every argument, but spends prompt tokens only on those that apply to such files."""
+    idle = [argument for argument, useful in _APPLIES_TO.items() if useful.isdisjoint(suffixes)]
+    offered = {name: schema for name, schema in _READ.parameters["properties"].items() if name not in idle}
+    return replace(_READ, parameters={**_READ.parameters, "properties": offered})
+
+
+READ_FILE = read_tool(())

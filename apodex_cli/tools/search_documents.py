@@ -12,6 +12,8 @@ from apodex_cli.tools.workspace import Workspace
 
 _FEWEST_HITS = 5
 _CHARS_PER_HIT = 2400
+_ICON = 4096
+"""A picture of the project with no more bytes than this is not searched."""
 
 
 class Query(BaseModel):
@@ -20,7 +22,9 @@ class Query(BaseModel):
 
 
 async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observation:
-    entries = (await shelf(workspace, await project_files(workspace))).entries
+    held = await shelf(workspace, await project_files(workspace))
+    pictures = await workspace.library.entries(held.pictures)
+    entries = [*held.entries, *(each for each in pictures if each.size > _ICON or each.path in held.inputs)]
     skipped, most = call.offset or 0, max(_FEWEST_HITS, char_budget // _CHARS_PER_HIT)
     found = await workspace.library.search(call.query, entries, skipped + most, workspace.command_timeout)
     return Observation(hits(replace(found, passages=found.passages[skipped:]), char_budget))

@@ -26,14 +26,22 @@ class Shelf:
     inputs: list[str]
     """Every file under /inputs, whether or not it is a document."""
     entries: list[DocumentFile]
-    """All that a search covers, inputs first."""
+    """The documents, inputs first."""
     material: list[DocumentFile]
     """What the user has come about: the inputs, and a workspace that holds little but documents."""
+    pictures: list[str]
+    """Inputs first. Only a search or a read starts OCR on one."""
+    has_album: bool
+    """Whether several pictures are the inputs, or most of the workspace."""
+
+    @property
+    def suffixes(self) -> set[str]:
+        return {kinds.suffix(path) for path in (*(entry.path for entry in self.entries), *self.pictures)}
 
     @property
     def worth_searching(self) -> bool:
         text = sum(entry.size for entry in self.material if kinds.suffix(entry.path) in kinds.PROSE)
-        return text > _SHORT_TEXT or any(kinds.suffix(entry.path) in kinds.RENDERED for entry in self.entries)
+        return text > _SHORT_TEXT or self.has_album or not kinds.RENDERED.isdisjoint(self.suffixes)
 
 
 async def shelf(workspace: Workspace, project: Sequence[str]) -> Shelf:
@@ -43,9 +51,12 @@ async def shelf(workspace: Workspace, project: Sequence[str]) -> Shelf:
     visible = [name for name in project if not name.startswith(".")]
     # A young project can be a README and little else.
     archive = len(own) > 0.8 * len(visible) and any(not _is_paperwork(name) for name in own)
-    return Shelf(
-        inputs, entries, [entry for entry in entries if archive or entry.path.startswith("/inputs/")]
+    material = [entry for entry in entries if archive or entry.path.startswith("/inputs/")]
+    given, kept = (
+        [each for each in paths if kinds.suffix(each) in kinds.PICTURES] for paths in (inputs, visible)
     )
+    has_album = len(given) > 1 or (len(kept) > 1 and len(kept) + len(own) > 0.8 * len(visible))
+    return Shelf(inputs, entries, material, [*given, *(f"/workspace/{name}" for name in kept)], has_album)
 
 
 async def input_files(workspace: Workspace) -> list[str]:

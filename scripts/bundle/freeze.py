@@ -49,13 +49,17 @@ def apodex_options() -> Iterator[str]:
     yield from (f"--hidden-import={module}" for module in sorted(code))
     # These are imported by name, when they are first needed.
     by_name = ("matplotlib.backends.backend_svg", "uuid", "mcp", "anyio._backends._asyncio")
-    yield from (f"--hidden-import={module}" for module in by_name)
+    yield from (f"--hidden-import={module}" for module in (*by_name, "rapidocr.main"))
+    # Models, fonts and settings.
+    yield from (f"--collect-data={package}" for package in ("rapidocr", "reportlab", "trafilatura"))
+    # These reach their templates through the folders of their modules, which must therefore exist.
+    yield from (f"--collect-all={package}" for package in ("docx", "pptx"))
     for file in distribution("apodex-cli").files or ():
         module = ".".join(file.with_suffix("").parts).removesuffix(".__init__")
         if file.parts[0] in OURS and file.suffix != ".pyc" and not (file.suffix == ".py" and module in code):
             yield f"--add-data={PACKAGES / file}:{file.parent}"
     # The wheel has each library under three names. These are the ones that get loaded.
-    for pattern in ("libllama.so", "libggml.so", "libggml*.so.[0-9]", "libggml-*.so"):
+    for pattern in ("libllama.so", "libmtmd.so", "libggml.so", "libggml*.so.[0-9]", "libggml-*.so"):
         yield f"--add-binary={PACKAGES}/llama_cpp/lib/{pattern}:llama_cpp/lib"
     yield from (f"--exclude-module={module}" for module in UNUSED)
 

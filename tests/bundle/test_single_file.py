@@ -11,7 +11,8 @@ import pptx
 import pytest
 
 from tests.apodex_cli import conftest as command
-from tests.apodex_cli.documents.samples import pdf, results, save_workbook
+from tests.apodex_cli.documents.binary_workbook import binary_workbook
+from tests.apodex_cli.documents.samples import converted, pdf, printed, results, save_workbook, scan
 from tests.apodex_cli.editor import does_the_main_job_and_serves_an_editor
 from tests.apodex_cli.scripted import bash, create, edit, read
 
@@ -99,6 +100,33 @@ def test_file_tools_and_the_parsers_work(carrier):
     for words, result in zip(wanted.values(), seen, strict=False):
         assert words in result
     assert "a + b" in (folder / "calc.py").read_text() and (folder / "né.txt").read_text().strip() == "é"
+
+
+def test_scans_and_old_formats_are_read(carrier):
+    files = {name: converted(name) for name in ("lease.doc", "deck.ppt", "sales.xls", "sales.ods")}
+    files |= {"a.xlsb": binary_workbook(), "scan.pdf": scan(printed("The rent is due in Nîmes"))}
+    files["lease.odt"] = converted("lease.odt")
+    for name, data in files.items():
+        (carrier.project / name).write_bytes(data)
+    for name, result in zip(files, results(carrier, *map(read, files)), strict=True):
+        assert ("Besançon" if name.startswith("lease") else "Nîmes") in result
+
+
+def test_the_libraries_find_their_templates_fonts_and_settings(carrier):
+    carrier.run("--help")
+    program = """
+import docx, pptx, trafilatura
+from reportlab.pdfbase import pdfmetrics, ttfonts
+from reportlab.pdfgen.canvas import Canvas
+docx.Document().sections[0].footer.paragraphs[0].text = "Draft"
+deck = pptx.Presentation()
+deck.slides.add_slide(deck.slide_layouts[0]).notes_slide
+pdfmetrics.registerFont(ttfonts.TTFont("Vera", "Vera.ttf"))
+Canvas("unsaved.pdf").drawString(0, 0, "é")
+print(trafilatura.extract("<html><body><p>" + "Some words. " * 40))
+"""
+    python = unpacked(carrier) / "bin/python"
+    assert "Some words." in subprocess.check_output([python, "-I", "-c", program], env=carrier.env, text=True)
 
 
 async def test_it_does_the_main_job_and_serves_an_editor(carrier):

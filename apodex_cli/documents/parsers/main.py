@@ -8,40 +8,49 @@ from dataclasses import asdict
 from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
+from types import ModuleType
 
 from apodex_cli.documents import kinds
 from apodex_cli.documents.document import MOST_CHARACTERS, Document, Unreadable, one_line
-from apodex_cli.documents.parsers.stand_ins import refuse_stand_ins
+from apodex_cli.documents.parsers.stand_ins import actual_kind, refuse_stand_ins
 
 # By name, so that a PDF does not wait for the spreadsheet library to load.
 _PARSERS = {
     ".pdf": "pdf",
     ".docx": "word",
     ".pptx": "slides",
-    ".png": "picture",
+    ".doc": "old_office",
+    ".ppt": "old_office",
+    ".odt": "opendocument",
+    ".odp": "opendocument",
     kinds.NOTEBOOK: "notebook",
+    **dict.fromkeys(kinds.PICTURES, "picture"),
     **dict.fromkeys(kinds.WORKBOOKS, "workbook"),
     **dict.fromkeys(kinds.DELIMITED, "delimited"),
 }
 
 
 def main() -> None:
-    seconds, *paths = sys.argv[1:]
+    seconds, cell_range, *paths = sys.argv[1:]
     for path in paths:
         # With no handler this ends the process, also in the middle of a library's native code.
         signal.alarm(int(seconds))
-        print(json.dumps(_answer(Path(path))), flush=True)
+        print(json.dumps(_answer(Path(path), cell_range)), flush=True)
 
 
-def _answer(path: Path) -> object:
+def _answer(path: Path, cell_range: str) -> object:
     """A document, the reason why there is none, or null if this Python lacks a library."""
     try:
-        parser = import_module(f"{__package__}.{_PARSERS.get(kinds.suffix(path.name), 'prose')}")
-    except (ImportError, OSError):
-        return None
-    try:
         refuse_stand_ins(path)
-        return asdict(_bounded(parser.parse(path)))
+        if cell_range:
+            return asdict(_bounded(_parser("cell_range").parse(path, cell_range)))
+        kind = actual_kind(path)
+        document = _parser(_PARSERS.get(kind, "prose")).parse(path)
+        if kind != kinds.suffix(path.name):
+            document.flaw = document.flaw or f"it is a {kind} file, despite its name"
+        return asdict(_bounded(document))
+    except ImportError:
+        return None
     except Unreadable as error:
         return str(error)
     except PermissionError:
@@ -50,6 +59,13 @@ def _answer(path: Path) -> object:
         # On a damaged file the libraries raise errors of every type.
         kind, detail = path.suffix[1:].upper(), one_line(str(error))[:160] or type(error).__name__
         return f"is damaged, or is not a real {kind} file ({detail})."
+
+
+def _parser(name: str) -> ModuleType:
+    try:
+        return import_module(f"{__package__}.{name}")
+    except OSError as error:
+        raise ImportError(name) from error
 
 
 def _bounded(document: Document) -> Document:

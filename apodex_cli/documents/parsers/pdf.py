@@ -4,12 +4,12 @@ import ctypes
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pypdfium2
 from pypdfium2 import raw
 
-from apodex_cli.documents.document import Document, Unreadable, counted, one_line
+from apodex_cli.documents.document import BY_OCR, ENCRYPTED, Document, Unreadable, counted, one_line
 
 # How PDFium marks the hyphen of a word that runs on to the next line.
 _SOFT_HYPHENS = dict.fromkeys((0x02, 0xFFFE))
@@ -17,6 +17,19 @@ _AFTER_A_DIGIT = re.compile(r"(?<=\d)[-\u2212]?(?=\d)")
 _RAISED, _SMALLER = 0.25, 0.9
 _CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _MARKS = {raw.FPDF_ANNOT_STRIKEOUT: "Struck out", raw.FPDF_ANNOT_REDACT: "Marked for removal"}
+_FULL_PAGE, _STAMP = 2500, 400
+"""In characters."""
+_PICTURED = 0.2
+_SAMPLES = 20
+_PIXELS = 4_500_000
+"""About 220 dots an inch on A4."""
+
+
+class _Page(NamedTuple):
+    text: str
+    is_scan: bool
+    is_recognised: bool
+    """Whether the text comes from another program's OCR."""
 
 
 def parse(path: Path) -> Document:
@@ -24,32 +37,75 @@ def parse(path: Path) -> Document:
         pdf = pypdfium2.PdfDocument(path)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise Unreadable("is encrypted with a password. The user must save a copy without one.") from None
+            raise Unreadable(ENCRYPTED) from None
         raise
     with pdf:
         pdf.init_forms()
-        texts = [_page(page, pdf.formenv) for page in pdf]
-        facts = [f"PDF, {counted(len(texts), 'page')}"]
+        pages = [_page(page, pdf.formenv) for page in pdf]
+        facts = [f"PDF, {counted(len(pages), 'page')}"]
         facts += ["with an XFA form that is not read"] * (pdf.get_formtype() == raw.FORMTYPE_XFA_FULL)
         if attached := pdf.count_attachments():
             facts.append(f"with {counted(attached, 'attached file')}, not read")
     document = Document(", ".join(facts))
-    if not any(texts):
-        document.summary += ", with no text: it is a scan or holds only pictures, and needs OCR to be read"
+    blank = sum(not (page.text or page.is_scan) for page in pages)
+    if blank == len(pages):
+        document.summary += ", with no text"
         return document
-    if blank := texts.count(""):
-        document.summary += f", {blank} with no text"
-    for number, text in enumerate(texts, 1):
-        document.add(f"page {number}", [text], detail="" if text else "no text; it is blank or a scan")
+    document.summary += f", {blank} with no text" * bool(blank)
+    for number, (text, is_scan, is_recognised) in enumerate(pages, 1):
+        place = f"page {number}" + BY_OCR * is_recognised
+        document.add(place, [text], detail="" if text else "no text", page=number, unread=is_scan)
     return document
 
 
-def _page(page: Any, form: Any) -> str:
+def rendered(path: Path, number: int) -> Any:
+    """A page as an RGB picture."""
+    with pypdfium2.PdfDocument(path) as pdf:
+        pdf.init_forms()
+        page = pdf[number - 1]
+        # A scan's page may have any size, even a point for each pixel.
+        scale = (_PIXELS / page.get_width() / page.get_height()) ** 0.5
+        return page.render(scale).to_pil().convert("RGB")
+
+
+def _page(page: Any, form: Any) -> _Page:
     layer = page.get_textpage()
     text = _with_powers(layer).translate(_SOFT_HYPHENS).strip()
+    is_recognised = _is_invisible(layer)
+    is_scan = not is_recognised and _is_scan(page, layer, text)
     notes = list(_annotations(page, layer, form))
     page.close()
-    return "\n".join([text, *notes]).strip()
+    return _Page("\n".join([text, *notes]).strip(), is_scan, is_recognised)
+
+
+def _is_invisible(layer: Any) -> bool:
+    """As the text is that a scanner's own OCR lays over the picture."""
+    count = layer.count_chars()
+    samples = (raw.FPDFText_GetTextObject(layer, at) for at in range(0, count, count // _SAMPLES + 1))
+    modes = [raw.FPDFTextObj_GetTextRenderMode(each) for each in samples if each]
+    return modes.count(raw.FPDF_TEXTRENDERMODE_INVISIBLE) > len(modes) / 2
+
+
+def _is_scan(page: Any, layer: Any, text: str) -> bool:
+    """Whether pictures fill much of the page, with no more text on them than a stamp has."""
+    if len(text) > _FULL_PAGE:
+        return False
+    parts = list(page.get_objects(max_depth=1))
+    # Letters may also be drawn as shapes.
+    if not text:
+        return any(part.type != raw.FPDF_PAGEOBJ_TEXT for part in parts)
+    boxes = [part.get_bounds() for part in parts if _has_picture(page, part)]
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    if area < _PICTURED * page.get_width() * page.get_height():
+        return False
+    lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+    return len(layer.get_text_bounded(min(lefts), min(bottoms), max(rights), max(tops))) < _STAMP
+
+
+def _has_picture(page: Any, part: Any) -> bool:
+    if part.type == raw.FPDF_PAGEOBJ_FORM:
+        return any(each.type == raw.FPDF_PAGEOBJ_IMAGE for each in page.get_objects(form=part))
+    return bool(part.type == raw.FPDF_PAGEOBJ_IMAGE)
 
 
 def _with_powers(layer: Any) -> str:

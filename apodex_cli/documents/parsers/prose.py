@@ -3,7 +3,6 @@
 import io
 from pathlib import Path
 
-from apodex_cli.documents import kinds
 from apodex_cli.documents.document import MOST_CHARACTERS, Document, Section, Unreadable, counted
 from apodex_cli.documents.text import Decoded, decode, decode_start
 
@@ -20,8 +19,6 @@ def start_of(path: Path, size: int) -> tuple[Decoded, bool]:
         data, cut = file.read(size), bool(file.read(1))
     if decoded := (decode_start if cut else decode)(data):
         return decoded, cut
-    if foreign := kinds.FOREIGN.get(kinds.suffix(path.name)):
-        raise Unreadable(f"is in {foreign[0]}, which cannot be read. The user must save it as {foreign[1]}.")
     raise Unreadable("holds NUL bytes: it is binary, or UTF-16 with no byte order mark. Save it as UTF-8.")
 
 

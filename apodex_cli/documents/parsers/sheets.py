@@ -1,84 +1,64 @@
 """The cells of a workbook's sheets as text, with what their layout adds to the meaning."""
 
 import re
-import zipfile
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import openpyxl
-from openpyxl.comments.comment_sheet import CommentSheet
-from openpyxl.packaging.relationship import get_dependents
 from openpyxl.worksheet.cell_range import CellRange
-from openpyxl.xml.functions import fromstring
 
 from apodex_cli.documents.document import one_line
 
 NOT_CALCULATED = " (not calculated)"
 _LITERALS = re.compile(r'"[^"]*"|\\.')
 _UNIT = re.compile(r'"([^"]*)"|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|([$€£¥])')
-# In its streaming mode the library passes over these.
-_LAYOUT = re.compile(rb"""<(?:\w+:)?(mergeCell\b|(?:row|col)(?=\s[^>]*\bhidden=["'](?:1|true)))([^>]*)>""")
-_ATTRIBUTE = re.compile(r"""(\w+)=["']([^"']*)""")
-_CHUNK = 1 << 22
 
 Row = tuple[int, list[str]]
 
 
-def sheets(path: Path) -> list["Sheet"]:
-    # The library gives a cell's formula or its saved result, never both.
-    formulas, results = (
-        openpyxl.load_workbook(path, read_only=True, data_only=saved, keep_links=False)
-        for saved in (False, True)
-    )
-    with zipfile.ZipFile(path) as archive:
-        books = [name for name in archive.namelist() if name.endswith("workbook.xml")]
-        # Programs that cannot calculate save 0 for every formula, and ask Excel to do it.
-        uncalculated = any(b'fullCalcOnLoad="1"' in archive.read(name) for name in books)
-        return [
-            Sheet(archive, *pair, uncalculated)
-            for pair in zip(formulas.worksheets, results.worksheets, strict=True)
-        ]
+class Cell(NamedTuple):
+    value: object
+    number_format: str = ""
+    is_struck: bool = False
 
 
-class Sheet:
-    def __init__(self, archive: zipfile.ZipFile, formulas: Any, results: Any, uncalculated: bool) -> None:
-        self.title: str = formulas.title
-        self.is_hidden: bool = formulas.sheet_state != "visible"
-        self.last_row: int | None = formulas.max_row
+EMPTY = Cell(None)
+
+
+class Sheet(ABC):
+    """Each format gives its cells and layout, so that the same sheet reads the same in all of them."""
+
+    def __init__(self, title: str, *, is_hidden: bool = False, last_row: int | None = None) -> None:
+        self.title, self.is_hidden, self.last_row = title, is_hidden, last_row
         self.merges: list[CellRange] = []
         self.hidden_rows: set[int] = set()
         self.hidden_columns: list[range] = []
-        self.comments = _comments(archive, formulas._worksheet_path)
-        self._formulas, self._results, self._uncalculated = formulas, results, uncalculated
-        for tag, found in _layout(archive, formulas._worksheet_path):
-            if tag == "mergeCell":
-                self.merges.append(CellRange(found["ref"]))
-            elif tag == "col":
-                self.hidden_columns.append(range(int(found["min"]), int(found["max"]) + 1))
-            elif "r" in found:
-                self.hidden_rows.add(int(found["r"]))
+        self.comments: list[str] = []
+
+    @abstractmethod
+    def cells(self, *, as_shown: bool) -> Iterator[tuple[int, list[Cell]]]:
+        """Each row's number, and its cells from the first column. Only `as_shown` needs the strikes."""
+
+    def merge(self, top: int, left: int, bottom: int, right: int) -> None:
+        """Counted from 0."""
+        self.merges.append(CellRange(None, left + 1, top + 1, right + 1, bottom + 1))
+
+    def comment(self, place: str, text: str) -> None:
+        self.comments.append(f"Comment on {place}: {one_line(text)}")
 
     def rows(self, *, as_shown: bool) -> Iterator[Row]:
         """Those that are not empty. A label that is merged down several rows stands in each of them.
 
         A merged quantity stands once, or it would count several times. `as_shown` adds units and strikes.
         """
-        for sheet in (self._formulas, self._results):
-            # Some programs state a wrong size, and the library would stop there.
-            sheet.reset_dimensions()
         starting = defaultdict[int, list[CellRange]](list)
         for merge in self.merges:
             starting[merge.min_row].append(merge)
         labels: dict[int, tuple[int, str]] = {}
-        saved_rows = enumerate(self._results.iter_rows(), 1)
-        for number, row in enumerate(self._formulas.iter_rows(), 1):
-            saved = row
-            if any(cell.data_type == "f" for cell in row):
-                saved = next(cells for at, cells in saved_rows if at == number)
-            cells = [self._cell(cell, result, as_shown) for cell, result in zip(row, saved, strict=True)]
+        for number, saved in self.cells(as_shown=as_shown):
+            cells = [*map(_shown if as_shown else _value, saved)]
             for at, (last, label) in labels.items() if any(cells) else ():
                 if number <= last:
                     cells += [""] * (at + 1 - len(cells))
@@ -112,22 +92,18 @@ class Sheet:
                 ], top + 2
         return rows[at][1], at + 1
 
-    def _cell(self, cell: Any, result: Any, as_shown: bool) -> str:
-        missing = (result.value is None and result.data_type != "str") or (
-            self._uncalculated and result.value == 0
-        )
-        if cell.data_type == "f" and missing:
-            return f"{getattr(cell.value, 'text', cell.value)}{NOT_CALCULATED}"
-        if not (text := _value(result)) or not as_shown:
-            return text
-        form = result.number_format.partition(";")[0]
-        # A comma after the digits shows the number in thousands, to which the unit would belong.
-        if isinstance(result.value, int | float) and not re.search(r"[0#],(?![0#])", form):
-            text = f"{text} {''.join(map(''.join, _UNIT.findall(form))).strip()}".rstrip()
-        return f"~~{text}~~" if result.font.strike else text
+
+def _shown(cell: Cell) -> str:
+    if not (text := _value(cell)):
+        return text
+    form = cell.number_format.partition(";")[0]
+    # A comma after the digits shows the number in thousands, to which the unit would belong.
+    if isinstance(cell.value, int | float) and not re.search(r"[0#],(?![0#])", form):
+        text = f"{text} {''.join(map(''.join, _UNIT.findall(form))).strip()}".rstrip()
+    return f"~~{text}~~" if cell.is_struck else text
 
 
-def _value(cell: Any) -> str:
+def _value(cell: Cell) -> str:
     match value := cell.value:
         case None:
             return ""
@@ -137,28 +113,10 @@ def _value(cell: Any) -> str:
             return value.date().isoformat()
         case int() | float() if "%" in _LITERALS.sub("", cell.number_format):
             return f"{value * 100:.13g}%"
-        case int() if set(cell.number_format) == {"0"}:
-            return str(value).zfill(len(cell.number_format))
+        case int() | float() if set(cell.number_format) == {"0"} and value % 1 == 0:
+            return str(int(value)).zfill(len(cell.number_format))
+        case float() if value.is_integer() and abs(value) < 1 << 53:
+            return str(int(value))
         case float():
             return f"{value:.15g}"
     return one_line(str(value))
-
-
-def _layout(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[str, dict[str, str]]]:
-    with archive.open(part) as file:
-        rest = b""
-        while chunk := file.read(_CHUNK):
-            whole, _, rest = (rest + chunk).rpartition(b">")
-            if b"mergeCell" in whole or b"hidden=" in whole:
-                for tag, attributes in _LAYOUT.findall(whole + b">"):
-                    yield tag.decode(), dict(_ATTRIBUTE.findall(attributes.decode(errors="replace")))
-
-
-def _comments(archive: zipfile.ZipFile, part: str) -> list[str]:
-    folder, _, name = part.rpartition("/")
-    if (relations := f"{folder}/_rels/{name}.rels") not in archive.namelist():
-        return []
-    targets = (each.target for each in get_dependents(archive, relations) if each.Type.endswith("/comments"))
-    trees: Iterator[Any] = (fromstring(archive.read(target)) for target in targets)
-    found: Iterator[Any] = map(CommentSheet.from_tree, trees)
-    return [f"Comment on {place}: {one_line(note.text)}" for sheet in found for place, note in sheet.comments]

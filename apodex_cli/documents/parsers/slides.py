@@ -9,24 +9,17 @@ from pptx.oxml.ns import qn
 from pptx.shapes.group import GroupShape
 
 from apodex_cli.documents.document import Document, counted, one_line
+from apodex_cli.documents.parsers import outline
 
 
 def parse(path: Path) -> Document:
     slides = pptx.Presentation(str(path)).slides
     document = Document(f"presentation, {counted(len(slides), 'slide')}")
     for number, slide in enumerate(slides, 1):
+        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
+        is_hidden = slide.element.get("show") in ("0", "false")
         texts = list(_texts(slide.shapes))
-        if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text:
-            texts.append(f"Notes: {notes.text}")
-        document.add(
-            f"slide {number}",
-            texts,
-            detail="hidden"
-            if slide.element.get("show") in ("0", "false")
-            else ""
-            if any(texts)
-            else "no text",
-        )
+        outline.add_slide(document, number, texts, notes.text if notes else "", is_hidden=is_hidden)
     return document
 
 
@@ -47,9 +40,10 @@ def _text(frame: Any) -> str:
 
     def styled(run: Any) -> str:
         style = run.find(qn("a:rPr"))
-        found = {} if style is None or not run.text.strip() else style.attrib
-        text: str = "^" * (float(found.get("baseline", "0").rstrip("%")) > 0) + run.text
-        return text if found.get("strike", "noStrike") == "noStrike" else f"~~{text}~~"
+        found = {} if style is None else style.attrib
+        is_raised = float(found.get("baseline", "0").rstrip("%")) > 0
+        is_struck = found.get("strike", "noStrike") != "noStrike"
+        return outline.styled(run.text, is_raised=is_raised, is_struck=is_struck)
 
     return "\n".join("".join(map(styled, paragraph._p.content_children)) for paragraph in frame.paragraphs)
 

@@ -9,6 +9,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
 from apodex_cli.documents.document import Document, counted, one_line
+from apodex_cli.documents.parsers import outline
 
 _PARAGRAPH, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))
 _SIGNS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
@@ -25,25 +26,20 @@ def parse(path: Path) -> Document:
     word = docx.Document(str(path))
     names = {style.style_id: (style.name or "").lower() for style in word.styles}
     headings = {key for key, name in names.items() if name.startswith(("heading", "title"))}
-    sections: list[tuple[str, list[str]]] = [("start", [])]
+    blocks: list[str | outline.Heading] = []
     for block in _within(word.element.body, _PARAGRAPH, _TABLE):
-        if block.tag == _PARAGRAPH and block.style in headings and (title := one_line(_text(block))):
-            sections.append((f'section "{title[:100]}"', [title] if title[100:] else []))
-        else:
-            sections[-1][1].extend(_lines(block))
-    for relation in word.part.rels.values():
-        if (kind := relation.reltype.rpartition("/")[2]) in _MARGINS:
-            sections.append((kind, _margin(parse_xml(relation.target_part.blob))))
-    document = Document("Word document")
+        is_heading = block.tag == _PARAGRAPH and block.style in headings
+        blocks += [outline.Heading(_text(block))] if is_heading else _lines(block)
+    margins = [
+        (kind, _margin(parse_xml(relation.target_part.blob)))
+        for relation in word.part.rels.values()
+        if (kind := relation.reltype.rpartition("/")[2]) in _MARGINS
+    ]
+    summary = "Word document"
     kinds = [relation.reltype.rpartition("/")[2] for relation in word.part.rels.values()]
     if unread := [counted(kinds.count(kind), noun) for kind, noun in _UNREAD.items() if kind in kinds]:
-        document.summary += f", with {' and '.join(unread)} not read"
-    for place, lines in sections:
-        if place.startswith("section") or any(map(str.strip, lines)):
-            document.add(place, lines)
-    if not document.lines:
-        document.summary += ", with no text"
-    return document
+        summary += f", with {' and '.join(unread)} not read"
+    return outline.by_headings(summary, blocks, margins)
 
 
 def _margin(root: Any) -> list[str]:

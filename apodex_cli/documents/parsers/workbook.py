@@ -1,22 +1,36 @@
-"""XLSX, sheet by sheet, each row under its number."""
+"""A workbook in any format, sheet by sheet, each row under its number."""
 
+from importlib import import_module
 from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
-from apodex_cli.documents.document import Document, counted
+from apodex_cli.documents.document import Document, Unreadable, counted
 from apodex_cli.documents.parsers.header import SAMPLE_ROWS, header_index
-from apodex_cli.documents.parsers.sheets import Row, Sheet, sheets
+from apodex_cli.documents.parsers.sheets import Row, Sheet
+from apodex_cli.documents.parsers.stand_ins import actual_kind
 
-_MOST_CELLS = 400_000
+MOST_CELLS = 400_000
 """The library reads about 100,000 a second."""
 _MOST_MERGES = 8
+_READERS = {".xlsx": "xlsx", ".xlsm": "xlsx", ".xls": "xls", ".xlsb": "xlsb", ".ods": "ods"}
+
+
+def sheets(path: Path) -> list[Sheet]:
+    if (kind := actual_kind(path)) not in _READERS:
+        raise Unreadable(f"is no workbook, but a {kind} file under another name.")
+    found: list[Sheet] = import_module(f"{__package__}.{_READERS[kind]}").sheets(path)
+    return found
+
+
+def row_line(sheet: Sheet, number: int, cells: list[str]) -> str:
+    return f"row {number}{' (hidden)' * (number in sheet.hidden_rows)}: {' | '.join(cells)}"
 
 
 def parse(path: Path) -> Document:
     found = sheets(path)
     document = Document(f"workbook, {counted(len(found), 'sheet')}", tabular=True)
-    left = _MOST_CELLS
+    left = MOST_CELLS
     for index, sheet in enumerate(found):
         share = left // min(len(found) - index, 4)
         rows: list[Row] = []
@@ -56,10 +70,7 @@ def _add_sheet(document: Document, sheet: Sheet, rows: list[Row], cut: bool) -> 
         *[f"hidden columns {' '.join(hidden)}"] * bool(hidden),
         *[f"merged {' '.join(merged)}"] * bool(merged),
     ]
-    lines = [
-        f"row {number}{' (hidden)' * (number in sheet.hidden_rows)}: {' | '.join(cells[first:])}"
-        for number, cells in rows
-    ]
+    lines = [row_line(sheet, number, cells[first:]) for number, cells in rows]
     if cut:
         lines.append("[Only a query or a script can read the later rows of this sheet.]")
     document.add(place, lines, detail=", ".join(facts), header=f"row {above}: {' | '.join(headings[first:])}")

@@ -15,6 +15,7 @@ from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Unreadable
 from apodex_cli.documents.parsers import delimited
 from apodex_cli.documents.parsers.header import SAMPLE_ROWS, header_index
+from apodex_cli.documents.parsers.stand_ins import actual_kind
 from apodex_cli.tables.engine.connection import Connection, literal, quoted, scratch
 
 _WORTH_A_DIRECT_READ = 8 << 20
@@ -37,7 +38,9 @@ class Raw:
 
 
 def raw_tables(database: Connection, path: Path) -> Iterator[Raw]:
-    kind = kinds.suffix(path.name)
+    kind = actual_kind(path)
+    if kind in kinds.BINARY - kinds.WORKBOOKS:
+        raise Unreadable(f"is no table, but a {kind} file under another name.")
     read = _sheets if kind in kinds.WORKBOOKS else _sqlite if kind in kinds.SQLITE else _delimited
     return read(database, path)
 
@@ -88,7 +91,8 @@ def _delimited(database: Connection, path: Path) -> Iterator[Raw]:
 
 def _sheets(database: Connection, path: Path) -> Iterator[Raw]:
     # The library is slow to import.
-    from apodex_cli.documents.parsers.sheets import NOT_CALCULATED, sheets
+    from apodex_cli.documents.parsers.sheets import NOT_CALCULATED
+    from apodex_cli.documents.parsers.workbook import sheets
 
     for sheet in sheets(path):
         rows = sheet.rows(as_shown=False)

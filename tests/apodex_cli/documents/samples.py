@@ -1,6 +1,11 @@
 """Small documents, made on the spot."""
 
+import io
+import zipfile
+from pathlib import Path
+
 import openpyxl
+from PIL import Image, ImageDraw, ImageFont
 
 from tests.apodex_cli.scripted import say
 
@@ -44,6 +49,28 @@ def handbook():
     pages[0] = "Contents\nHow long a refund takes . . . . . . . . . . . 27"
     pages[26] += "\nRefunds are paid within 14 days by the café in Besançon."
     return pdf(*pages)
+
+
+def printed(text, size=(720, 160), mode="RGB", paper="white", ink="black"):
+    """A picture of some lines."""
+    from matplotlib import get_data_path
+
+    picture = Image.new(mode, size, paper)
+    font = ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", 24)
+    ImageDraw.Draw(picture).multiline_text((20, 20), text, ink, font, spacing=14)
+    return picture
+
+
+def scan(*pages):
+    """A PDF of nothing but those pictures."""
+    pages[0].save(saved := io.BytesIO(), "PDF", save_all=True, append_images=pages[1:])
+    return saved.getvalue()
+
+
+def converted(name):
+    """The archive has lease.docx, deck.pptx and sales.xlsx, and what LibreOffice 7.4 saves them as."""
+    with zipfile.ZipFile(Path(__file__).with_name("converted.zip")) as archive:
+        return archive.read(name)
 
 
 def save_workbook(path, **sheets):

@@ -11,13 +11,9 @@ import xlsxwriter
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
-from apodex_cli.documents.index import Index
-from apodex_cli.documents.library import Library
 from apodex_cli.documents.reader import Reader
 from apodex_cli.documents.views import opening, page
 from sandbox.errors import FileError
-from sandbox.jail import Jail
-from sandbox.plan import Layout
 from tests.apodex_cli.documents.samples import (
     COMPOUND_FILE,
     handbook,
@@ -27,30 +23,6 @@ from tests.apodex_cli.documents.samples import (
     save_workbook,
 )
 from tests.apodex_cli.scripted import bash, create, edit, read, say
-
-
-class CountingReader(Reader):
-    calls = 0
-
-    async def parse(self, paths):
-        self.calls += 1
-        return await super().parse(paths)
-
-
-@pytest.fixture
-def layout(tmp_path, project):
-    (tmp_path / "outputs").mkdir()
-    return Layout(project, tmp_path / "outputs", tmp_path / "scratch")
-
-
-@pytest.fixture
-def reader(layout):
-    return CountingReader(layout, "bwrap")
-
-
-@pytest.fixture
-async def library(layout, reader):
-    return Library(await Jail.open(layout, "bwrap"), reader, Index(layout.scratch / "index.db"))
 
 
 async def test_paging_reaches_every_line_within_the_room_and_parses_once(library, reader, project):
@@ -65,7 +37,7 @@ async def test_paging_reaches_every_line_within_the_room_and_parses_once(library
     assert seen == [f"Rule {number}.{line}:" for number in range(2, 41) for line in range(20)]
     assert reader.calls == 1
     (project / "book.pdf").write_bytes(pdf("New", ""))
-    assert (await library.open("book.pdf")).lines[1:] == ["New", "[page 2: no text; it is blank or a scan]"]
+    assert (await library.open("book.pdf")).lines[1:] == ["New", "[page 2: no text]"]
 
 
 async def test_a_word_file_keeps_its_order_and_reads_as_if_changes_were_accepted(library, project):
@@ -183,13 +155,12 @@ def test_a_table_over_the_text_limit_gives_its_shape_and_first_rows(user, projec
 
 def test_what_cannot_be_read_says_why(user, project):
     causes = {
-        "scan.pdf": (pdf("", ""), "2 pages, with no text: it is a scan"),
+        "blank.pdf": (pdf("", ""), "2 pages, with no text"),
         "locked.pdf": (locked_pdf(), "encrypted with a password"),
         "locked.xlsx": (COMPOUND_FILE + "EncryptedPackage".encode("utf-16-le"), "encrypted with a password"),
         "torn.pdf": (pdf("text")[:60], "is damaged"),
         "text.docx": (b"# Report", "not a real DOCX"),
-        "old.doc": (COMPOUND_FILE, "old Word format"),
-        "old.xls": (COMPOUND_FILE, "save it as .xlsx"),
+        "old.doc": (COMPOUND_FILE, "is damaged"),
         "renamed.docx": (COMPOUND_FILE, "old Office format"),
         "empty.pptx": (b"", "is empty"),
         "pointer.pdf": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
