@@ -8,6 +8,7 @@ from rich.text import Text
 from apodex_cli.frontends.diffs import coloured
 from apodex_cli.frontends.safe import plain, printable, without_padding
 from apodex_cli.session.events import Called, Observed
+from apodex_cli.tools.web_results import DOWNLOAD, FETCH, SEARCH
 
 EDIT = "file_editor_str_replace"
 _SEARCHES = {"search_code": "pattern", "search_documents": "query"}
@@ -17,6 +18,9 @@ _SUBJECTS = {
     "create_file": "path",
     EDIT: "path",
     "query_tables": "sql",
+    SEARCH: "q",
+    FETCH: "url",
+    DOWNLOAD: "url",
     **_SEARCHES,
 }
 _RESULT_LINES = 8
@@ -32,6 +36,9 @@ def subject(call: Called) -> Text:
         # They are what the user approves, so none is cut.
         given = json.dumps(arguments["arguments"], ensure_ascii=False) if "arguments" in arguments else ""
         text = f"{arguments.get('tool')} {given}".strip()
+    elif call.name == FETCH and arguments.get("custom_headers"):
+        # They leave the machine, as the URL does.
+        text = json.dumps(arguments, ensure_ascii=False)
     elif key is None or key not in arguments:
         text = " ".join(
             _cut(f"{name}={json.dumps(value, ensure_ascii=False)}", _ARGUMENT_WIDTH)
@@ -49,11 +56,11 @@ def subject(call: Called) -> Text:
 def result(observed: Observed) -> Text | None:
     """None where the call or its diff has said enough."""
     if not observed.ok:
-        if observed.name == "bash":
+        if observed.name in ("bash", FETCH):
             return tail(observed.text, "yellow")
         # An error's first line says what is wrong, and the rest is for the model.
         return tail(observed.text.partition("\n")[0], "yellow")
-    if observed.name in (*_SEARCHES, "query_tables", "mcp"):
+    if observed.name in (*_SEARCHES, "query_tables", "mcp", SEARCH, FETCH):
         return _hits(observed.text)
     return tail(observed.text, "dim") if observed.name == "bash" else None
 

@@ -54,6 +54,16 @@ Writable = Annotated[
     Option(metavar="PATH", help="Let commands change dependencies or a large file. It cannot be undone."),
 ]
 AllowNet = Annotated[bool | None, Option("--allow-net", help="Let commands in the jail use the network.")]
+Web = Annotated[
+    bool | None, Option(help="Let the model search, read and download from the web. The jail stays offline.")
+]
+WebBlock = Annotated[
+    list[str] | None,
+    Option(metavar="SITE", help="A host, or host/path, that --web neither lists nor reaches."),
+]
+WebPrivate = Annotated[
+    list[str] | None, Option(metavar="HOST", help="A private or local host[:port] that --web may reach.")
+]
 Mount = Annotated[
     list[Path] | None, Option(metavar="PATH", help="A host path to show in the jail, read-only.")
 ]

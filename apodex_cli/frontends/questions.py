@@ -39,7 +39,7 @@ async def confirmed(question: str) -> bool:
 
 
 async def nobody_to_ask(proposal: Proposal) -> None:
-    action = "Changing" if proposal.kind == "edit" else "Running"
+    action = {"edit": "Changing", "host": "Contacting"}.get(proposal.kind, "Running")
     raise Stop(
         Status.DENIED, f"{action} `{one_line(proposal.subject, 80)}` needs approval. Pass --yes to give it."
     )

@@ -1,4 +1,4 @@
-"""The user's standing answers about commands and MCP tools, such as `Bash(npm test)`.
+"""The user's standing answers about commands, MCP tools and web hosts, such as `Bash(npm test)`.
 
 An allow is read narrowly and a deny widely, so that a doubt ends in a question or a refusal.
 """
@@ -19,8 +19,12 @@ from sandbox.readonly import simple_commands
 
 Verdict = Literal["allow", "deny"]
 
-_RULE = re.compile(r"(?s)(Bash|Mcp)\((.*\S.*)\)")
-_MCP_NAME = re.compile(r"[\w-]+(\.[\w./-]+)?")
+_RULE = re.compile(r"(?s)(Bash|Mcp|Web)\((.*\S.*)\)")
+_NAMES = {
+    "Mcp": re.compile(r"[\w-]+(\.[\w./-]+)?"),
+    # As a question spells a host: in small ASCII letters, and without a port.
+    "Web": re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|([0-9a-f]*:){2,7}[0-9a-f]*"),
+}
 _ANY_ARGUMENTS = ":*"
 _STAYING = ["cd", "/workspace"]
 _LONGEST_SAVED = 300
@@ -28,9 +32,9 @@ _LONGEST_SAVED = 300
 
 @dataclass(frozen=True)
 class Call:
-    kind: Literal["Bash", "Mcp"]
+    kind: Literal["Bash", "Mcp", "Web"]
     text: str
-    """The command, or the tool as server.name."""
+    """The command, the tool as server.name, or the host."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,22 @@ class Rule:
             is_prefix = kind == "Bash" and text.endswith(_ANY_ARGUMENTS)
             if is_prefix and len(simple_commands(text := text.removesuffix(_ANY_ARGUMENTS))) != 1:
                 raise ValueError(f"in {spelt}, only one plain command may stand before {_ANY_ARGUMENTS}")
-            if _MCP_NAME.fullmatch(text) if kind == "Mcp" else _loosely(text) and text != "*":
+            if _NAMES[kind].fullmatch(text) if kind in _NAMES else _loosely(text) and text != "*":
                 return cls(kind, text, is_prefix)
-        raise ValueError(f"{spelt!r} is no rule. Write Bash(npm test), Bash(npm test:*) or Mcp(server.tool)")
+        raise ValueError(
+            f"{spelt!r} is no rule. Write Bash(npm test), Bash(npm test:*), Mcp(server.tool) or Web(host)"
+        )
 
     def __str__(self) -> str:
         return f"{self.kind}({self.text}{_ANY_ARGUMENTS * self.is_prefix})"
 
     def names_tool(self, tool: str) -> bool:
         return self.kind == "Mcp" and self.text in (tool, tool.partition(".")[0])
+
+    def forbids(self, call: Call) -> bool:
+        if call.kind == "Web":
+            return f".{call.text}".endswith(f".{self.text}")
+        return self.names_tool(call.text) if call.kind == "Mcp" else self.occurs_in(call.text)
 
     def covers(self, words: list[str]) -> bool:
         """Quotes count, since they decide whether a * is expanded."""
@@ -137,6 +148,8 @@ class Rules:
         rules = self._rules("allow", call.kind)
         if call.kind == "Mcp":
             return any(rule.names_tool(call.text) for rule in rules)
+        if call.kind == "Web":
+            return any(rule.text == call.text for rule in rules)
         if any(rule.text == call.text.strip(" \t\n") for rule in rules):
             return True
         commands = [words for words in simple_commands(call.text) if words != _STAYING]
@@ -145,7 +158,7 @@ class Rules:
     def denial(self, call: Call) -> str | None:
         """What to tell the model, if a rule forbids the call."""
         for rule in self._rules("deny", call.kind):
-            if rule.names_tool(call.text) if call.kind == "Mcp" else rule.occurs_in(call.text):
+            if rule.forbids(call):
                 return f"The user's rule {rule} forbids this. Do without it, and seek no way round."
         return None
 

@@ -6,8 +6,8 @@ import hashlib
 import io
 import re
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -20,7 +20,7 @@ from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped
 from apodex_cli.session.ledger import Ledger
 from apodex_cli.session.log import Log
 from apodex_cli.tables.database import Database
-from apodex_cli.tools.background import Background, Job
+from apodex_cli.tools.background import Background
 from apodex_cli.tools.rules import Call, Rules, Saving
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
@@ -44,14 +44,14 @@ _PLACEHOLDER_WRITTEN = (
 
 @dataclass(frozen=True)
 class Proposal:
-    kind: Literal["edit", "command", "go_on", "checks", "tests", "network", "write"]
+    kind: Literal["edit", "command", "go_on", "checks", "tests", "network", "write", "host"]
     subject: str
     """By kind: the path of the file whose diff has just been shown; the command; the check that
     still fails after an answer; the project's own checks, one a line; the diff of the changed
     tests that a pass depends on; the command that failed without the network; the read-only path
-    that a command failed to write."""
+    that a command failed to write; the web host that is about to be contacted."""
     saving: Saving | None = None
-    """For a command or an MCP call: the way to keep the answer as a rule for this project."""
+    """For a command, an MCP call or a host: the way to keep the answer as a rule for this project."""
 
 
 class Declined(Exception):
@@ -166,30 +166,6 @@ class Workspace:
         if not self.rules.allow(call):
             await self.approve(Proposal("command", subject, self.rules.saving(call)))
 
-    async def start_command(self, command: str) -> Job:
-        """The model's command, which goes on running in the background."""
-        await self.approve_call(Call("Bash", command), command)
-        self.ledger.log.show(Running(command))
-        async with self.direct_step(command) as access:
-            return await self.background.start(command, access)
-
-    @asynccontextmanager
-    async def direct_step(self, label: str) -> AsyncIterator[Access]:
-        """For a program that outlasts the call. The body lets it run, with this access."""
-        async with self.ledger.step("command", label) as step:
-            yield self._access(self.ledger.begin(step, None), step.own)
-        self._show_changes()
-
-    @asynccontextmanager
-    async def running_background(self) -> AsyncIterator[None]:
-        """Background commands run only within this, so that what changes between tasks is the user's."""
-        try:
-            if self.background.running and not self.read_only:
-                await self.background.resume(self._access(await self.ledger.snapshot(), ()))
-            yield
-        finally:
-            await self.background.pause()
-
     async def users_command(self, command: str) -> CommandResult:
         return await self._run_granting("user", command, self.command_timeout, self._show_output)
 
@@ -245,14 +221,21 @@ class Workspace:
         self.ledger.log.show(Changed(diff))
         await self.approve(Proposal("edit", path))
 
-    async def write(self, path: str, data: bytes, *, expected: bytes | None, diff: str) -> None:
+    def require_writable(self) -> None:
         if self.read_only:
             task = history.last(self.ledger.log.events, Task)
             raise FileError(_PLANNING if task and task.planning else _ASKING)
+
+    async def write(
+        self, path: str, data: bytes, *, expected: bytes | None, diff: str, verbatim: bool = False
+    ) -> None:
+        """`verbatim` is for bytes that no model typed, in which nothing stands for a secret."""
+        self.require_writable()
         await (self._approve_edit or self._show_and_approve)(path, diff)
         async with self.ledger.step("edit", path) as step:
-            access = self._access(self.ledger.begin(step, (path,)), step.own)
-            await self.jail.write(path, data, expected=expected, access=access)
+            access = self.access(self.ledger.begin(step, (path,)), step.own)
+            jail = self.jail.unmasked if verbatim else self.jail
+            await jail.write(path, data, expected=expected, access=access)
 
     async def _run_granting(
         self,
@@ -289,7 +272,7 @@ class Workspace:
         log = self.ledger.log
 
         def access(before: Snapshot) -> Access:
-            return widened(self._access(before, step.own), grants)
+            return widened(self.access(before, step.own), grants)
 
         async def run(before: Snapshot, gate: Gate | None = None) -> CommandResult:
             if printed:
@@ -319,11 +302,11 @@ class Workspace:
                 except Unstaged as reason:
                     log.show(Notice(text=str(reason)))
             result = result or await run(self.ledger.begin(step, None))
-        if warning := self._show_changes():
+        if warning := self.show_changes():
             result = replace(result, note=f"{result.note or ''} {warning}".strip())
         return result
 
-    def _show_changes(self) -> str | None:
+    def show_changes(self) -> str | None:
         """Those of the step that has just ended. Returns a warning for the model, if there is one."""
         log = self.ledger.log
         if (ended := history.last(log.events, Stepped)) and ended.changed:
@@ -339,7 +322,7 @@ class Workspace:
     def _show_output(self, text: str) -> None:
         self.ledger.log.show(Printed(text))
 
-    def _access(self, before: Snapshot, own: Collection[str]) -> Access:
+    def access(self, before: Snapshot, own: Collection[str]) -> Access:
         """What has no checkpoint is read-only, unless it is the agent's or was granted. No .git is either."""
         opened = [*self._granted, *map(PurePosixPath, own)]
         frozen = [

@@ -30,7 +30,7 @@ Location = str | os.PathLike[str]
 class Approval:
     kind: str
     subject: str
-    """The file's path, or the command."""
+    """The file's path, the command, or the web host."""
     diff: str = ""
 
 

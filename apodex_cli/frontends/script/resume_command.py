@@ -25,12 +25,14 @@ def carry_on(session_id: str, stop: Stop, invocation: Invocation, *, as_json: bo
         "--plan": invocation.plan,
         "--ask": invocation.ask,
         "--allow-net": flags.get("allow_net"),
+        "--web" if flags.get("web") else "--no-web": "web" in flags,
         f"--{flags.get('jail')}": flags.get("jail"),
         "--thinking" if flags.get("thinking") else "--no-thinking": "thinking" in flags,
     }
     words += [switch for switch, given in switches.items() if given]
     words += [f"--mount={Path(path).expanduser().absolute()}" for path in flags.get("mount", ())]
-    words += [f"--{name}={value}" for name in ("env", "writable") for value in flags.get(name, ())]
+    lists = ("env", "writable", "web_block", "web_private")
+    words += [f"--{name.replace('_', '-')}={value}" for name in lists for value in flags.get(name, ())]
     words += model_flags(invocation)
     if "workers" in flags:
         words.append(f"--workers={flags['workers']}")

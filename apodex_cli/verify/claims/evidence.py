@@ -9,11 +9,12 @@ from pathlib import PurePosixPath
 from apodex_cli.code.languages import is_code
 from apodex_cli.documents.numbers import Figure
 from apodex_cli.session.records import Verdict
+from apodex_cli.tools.web_results import URL
 from apodex_cli.verify.claims.derivations import derivation
 from apodex_cli.verify.claims.passages import Passage, SourceSearch, quoting
 from apodex_cli.verify.claims.sources import REQUEST, Source
 from apodex_cli.verify.claims.statements import without_bullet
-from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, values, words
+from apodex_cli.verify.claims.wording import figures, file_names, quotations, values, without_names, words
 
 _MOST_PASSAGES, _BY_WORDS = 6, 2
 _TELLING_DIGITS = 4
@@ -48,7 +49,7 @@ def examine(
         found.passages.append(passage)
     claimed = figures(statement)
     # The figures are sought apart from the words, since one may have been taken from the wrong row.
-    about = re.sub(r"(?<![^\W\d_])\d+", " ", FILE_NAME.sub(" ", statement))
+    about = re.sub(r"(?<![^\W\d_])\d+", " ", without_names(statement))
     by_words = _evident(search.near(about, subject, cited or sources))
     numerals = " ".join(f"{each.text} {each.value} {each.value:,}" for each in claimed)
     outputs = [Passage(each, at) for each in sources if each.is_output for at in range(len(each.lines))]
@@ -110,7 +111,7 @@ def _slip(
                 where = (
                     "A command's output"
                     if source.is_output
-                    else f"{source.name}, {source.places[passage.line]},"
+                    else ", ".join(filter(None, (source.name, source.places[passage.line]))) + ","
                 )
                 return Finding("refuted", f"{where} has {rival.text} and not {figure.text}.", [passage])
     return None
@@ -122,12 +123,19 @@ def _digits(value: Decimal, like: Decimal | None = None) -> str:
 
 
 def _cited(statement: str, sources: Sequence[Source]) -> Sequence[Source]:
-    """A statement that names the user's files is held to those, and to what was computed or changed."""
-    names = {PurePosixPath(name).name for name in FILE_NAME.findall(statement)}
+    """One that names the user's files or a page is held to those, and to what was computed or changed."""
+    names = {PurePosixPath(name).name for name in file_names(statement)}
     cited = [
         each for each in sources if each.path and not each.created and PurePosixPath(each.path).name in names
     ]
-    return [*cited, *(each for each in sources if each.command or not each.path)] if cited else ()
+    pages = {*map(_page_name, URL.findall(statement))}
+    cited += [each for each in sources if each.is_page and _page_name(each.name) in pages]
+    rest = (each for each in sources if each.command or not (each.path or each.is_page))
+    return [*cited, *rest] if cited else ()
+
+
+def _page_name(url: str) -> str:
+    return url.split("://", 1)[-1].partition("#")[0].rstrip("/")
 
 
 def _evident(passages: Sequence[Passage]) -> list[Passage]:
@@ -152,5 +160,5 @@ def _shows(passage: Passage, figure: Figure) -> bool:
 
 
 def _named(sources: Sequence[Source]) -> str:
-    files = list(dict.fromkeys(source.name for source in sources if source.path))
+    files = list(dict.fromkeys(source.name for source in sources if source.path or source.is_page))
     return " or ".join(files) if 0 < len(files) <= 2 else "any file or output"

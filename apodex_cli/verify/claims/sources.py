@@ -1,8 +1,8 @@
-"""Gathers what may serve as evidence: the request, files, and what commands printed."""
+"""Gathers what may serve as evidence: the request, files, web pages, and what commands printed."""
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
+from urllib.parse import unquote_plus
 
 from apodex_cli.documents import kinds
 from apodex_cli.documents.lines import bare_lines
@@ -22,6 +23,7 @@ from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.web_results import FETCH, SEARCH, Excerpt, read_hits, read_pages
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.claims.wording import FILE_NAME, flat, values
 from sandbox.errors import FileError
@@ -55,6 +57,8 @@ class Source:
     """Whether it is a file that the agents made."""
     by_hand: bool = False
     """Whether they made it with the file tools."""
+    is_page: bool = False
+    """Whether it came from the web. Its name is then its URL."""
 
     @property
     def is_output(self) -> bool:
@@ -62,7 +66,7 @@ class Source:
 
     @property
     def is_prose(self) -> bool:
-        return (
+        return self.is_page or (
             bool(self.path) and kinds.suffix(self.name) not in kinds.TABLES and self.places[:1] != [SUMMARY]
         )
 
@@ -97,7 +101,25 @@ async def gather(workspace: Workspace, request: str) -> list[Source]:
     edits = [step for step in steps if any(each.path not in created for each in ledger.changes([step]))]
     changes = workspace.jail.secrets.mask_diff(ledger.diff(edits)) if edits else ""
     files += [*summaries, *[_of_text(CHANGES, changes)] * bool(changes)]
+    files += islice(_pages(events), _MOST_FILES)
     return [*files, *_checks(events), *islice(_outputs(events), _MOST_COMMANDS), _of_text(REQUEST, request)]
+
+
+def _pages(events: Sequence[Event]) -> Iterator[Source]:
+    """What the models were shown of each, newest first, and then what searches said of them."""
+    results = [each for each in reversed(events) if isinstance(each, Observed) and each.ok]
+    excerpts = [page for each in results if each.name == FETCH for page in read_pages(each.text)]
+    for hit in (hit for each in results if each.name == SEARCH for hit in read_hits(each.text)):
+        excerpts.append(Excerpt(hit.url, [f"{hit.title} {hit.date}: {hit.snippet}"], ["search result"]))
+    by_url = defaultdict[str, list[Excerpt]](list)
+    for excerpt in excerpts:
+        by_url[excerpt.url].append(excerpt)
+    for url, parts in by_url.items():
+        lines = [line for part in parts for line in part.lines][:_MOST_LINES]
+        places = [place for part in parts for place in part.places]
+        # A site's own search page repeats what it was asked.
+        typed = unquote_plus(url.partition("?")[2])
+        yield Source(url, lines, places, [""] * len(lines), cut=True, typed=typed, is_page=True)
 
 
 async def _summary(workspace: Workspace, path: str) -> list[Source]:

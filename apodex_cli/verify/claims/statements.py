@@ -7,7 +7,7 @@ from itertools import pairwise
 from apodex_cli.code.languages import is_code
 from apodex_cli.documents import kinds
 from apodex_cli.session.records import Claim
-from apodex_cli.verify.claims.wording import FILE_NAME, figures, quotations, words
+from apodex_cli.verify.claims.wording import figures, file_names, quotations, words
 
 _FENCE = re.compile(r"\s*```\s*(\w*)")
 _DATA = ("", "text", "txt", "output", "json", "csv", "tsv", "yaml", "markdown", "md")
@@ -72,7 +72,7 @@ def without_bullet(line: str) -> str:
 
 
 def files_in(statement: str) -> list[str]:
-    return [name for name in dict.fromkeys(FILE_NAME.findall(statement)) if _is_file(name)]
+    return [name for name in dict.fromkeys(file_names(statement)) if _is_file(name)]
 
 
 def marked(text: str, doubts: Sequence[Claim], *, ahead: bool = False) -> str:

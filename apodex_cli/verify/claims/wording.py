@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 from apodex_cli.documents.numbers import Figure, figures_in, readings
+from apodex_cli.tools.web_results import URL
 
 FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*[\w-]\.[A-Za-z]\w{0,7}\b")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]{3,}")
@@ -13,9 +14,18 @@ _QUOTATION = re.compile(r'(?<!\w)"([^"\n]+)"|[“„«「]([^“”„«»「」
 _LEAST_QUOTED = 3
 
 
+def without_names(text: str) -> str:
+    """Those of files and of web pages."""
+    return FILE_NAME.sub(" ", URL.sub(" ", text))
+
+
+def file_names(text: str) -> list[str]:
+    return FILE_NAME.findall(URL.sub(" ", text))
+
+
 def figures(statement: str) -> list[Figure]:
-    """The figures that a statement asserts. A file's name has none, and signs are left to the reviewer."""
-    return figures_in(FILE_NAME.sub(" ", statement))
+    """The figures that a statement asserts. A name has none, and signs are left to the reviewer."""
+    return figures_in(without_names(statement))
 
 
 def values(text: str) -> set[Decimal]:
