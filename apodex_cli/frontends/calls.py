@@ -48,6 +48,8 @@ def subject(call: Called) -> Text:
         text = f"{arguments[key]} in {arguments['path']}"
     elif arguments.get("background"):
         text = f"in the background: {arguments[key]}"
+    elif isinstance(arguments[key], list):
+        text = "\n".join(map(str, arguments[key]))
     else:
         text = str(arguments[key])
     return plain(without_padding(text).replace("\n", "\n│ "))

@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urljoin
 
 import trafilatura
 
@@ -16,6 +17,7 @@ _HEAD_BYTES = 4096
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([\w-]{1,40})""")
 _META = re.compile(r"(?i)<meta\b[^>]*>")
 _HTML = re.compile(r"(?i)\s*<(?:!doctype html|html|head|body)\b")
+_TARGET = re.compile(r"\]\(http\S*")
 # Browsers read these names as larger character sets, and pages rely on it.
 _WIDER = {
     "iso8859-1": "cp1252",
@@ -60,14 +62,26 @@ def _page(html: str, url: str) -> Document:
     if (tree := trafilatura.load_html(html if _HTML.search(html[:_HEAD_BYTES]) else f"<html>{html}")) is None:
         return Document()
     title = one_line(tree.findtext(".//title") or "")[:200]
+    for link in tree.xpath('//a[starts-with(@href, "#")]'):
+        link.drop_tag()
+    with suppress(ValueError):
+        url = urljoin(url, tree.xpath("string(//base/@href)"))
+    for base in tree.xpath("//base"):
+        base.drop_tag()
     tree.make_links_absolute(url, handle_failures="discard")
-    text = trafilatura.extract(tree, output_format="markdown", include_links=True, favor_recall=True)
+    # Not as Markdown, which would put a backslash before each underscore of a name.
+    text = trafilatura.extract(tree, include_links=True, favor_recall=True) or ""
+    for menu in tree.xpath("//nav"):
+        menu.drop_tree()
+    # A front page or an index has no main text, and what the extractor takes for one is a small part of it.
+    if len(_TARGET.sub("", text)) < len(whole := trafilatura.html2txt(tree)) // 2:
+        text += f"\nAll of the page's text:\n{whole}"
     document = Document(title or "HTML")
-    _add(document, text or "")
+    _add(document, text)
     return document
 
 
 def _add(document: Document, text: str) -> None:
-    """As one section without a label. A heading stays a line, since it may hold a link or a figure."""
+    """As one section, without a label."""
     document.add("", [text])
     del document.lines[0]

@@ -1,12 +1,15 @@
 """Leads a small model to the web: to the pages that a request names, or to a search and its best results."""
 
+from apodex_cli.agent.briefing.leads import files_named, paths_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.answering import reply_from
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.guided.routing import Kind
 from apodex_cli.tools.clipping import clip
+from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.tool import Observation
 from apodex_cli.tools.web_results import DOWNLOAD, FETCH, SEARCH, URL, read_hits, read_pages
 from inference.conversation import Pattern, Request, RequiredCall
@@ -21,10 +24,10 @@ _MOST_NAMED, _HITS_READ, _SNIPPETS = 4, 2, 5
 async def browse(job: Job, kind: Kind) -> bool:
     """Whether the model took the request for one about the web. If it was a question, it is answered."""
     tools = job.agent.config.tools
-    if FETCH not in tools or job.task.role == "coordinator":
+    if not {FETCH, DOWNLOAD} <= tools.keys() or job.task.role == "coordinator":
         return False
     urls = [*dict.fromkeys(URL.findall(job.request))][:_MOST_NAMED]
-    if not (urls or (SEARCH in tools and kind in _ANSWERED)):
+    if not (urls or await _may_search(job, kind)):
         return False
     said, material = await _intention(job, has_url=bool(urls)), list[tuple[str, str]]()
     if urls and said.startswith(_SAVE):
@@ -53,10 +56,18 @@ async def browse(job: Job, kind: Kind) -> bool:
     return True
 
 
+async def _may_search(job: Job, kind: Kind) -> bool:
+    """It would ask the web how many lines a file of the project has."""
+    if SEARCH not in job.agent.config.tools or kind not in _ANSWERED:
+        return False
+    return not files_named(paths_in(job.request), await project_files(job.agent.workspace))
+
+
 async def _intention(job: Job, *, has_url: bool) -> str:
     request, earlier = clip(job.request, _REQUEST_CHARS), clip(job.earlier, _REQUEST_CHARS // 2)
+    attached = [*map(short_name, job.task.inputs)][:_MOST_NAMED]
     question = Question(
-        prompt("route", request=request, earlier=earlier, attached=(), required=()),
+        prompt("route", request=request, earlier=earlier, attached=attached, required=()),
         prompt("choose_web", has_url=has_url),
         thinks=False,
     )

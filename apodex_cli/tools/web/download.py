@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from email.message import Message
 from pathlib import PurePosixPath
 
@@ -39,7 +40,7 @@ def download_tool(client: Client) -> Tool:
             raise WebError(f"This session has downloaded {_SESSION_BYTES >> 20} MiB, which is the limit.")
         response = await client.get(call.url, workspace)
         spent += len(data := response.body)
-        path = await _free(_destination(call.path or "", response), workspace)
+        path = await _free(await _destination((call.path or "").strip(), response, workspace), workspace)
         source = workspace.jail.mask(_bare(str(response.url)))
         summary = f"--- /dev/null\n+++ {json.dumps(short_name(path), ensure_ascii=False)[1:-1]}\n"
         summary += f"{len(data):,} bytes of {response.media_type or 'an unknown type'} from {source}"
@@ -64,16 +65,21 @@ def download_tool(client: Client) -> Tool:
     return typed_tool(DOWNLOAD, "Save a file from the web. It replaces none.", Effect.WRITES, Download, run)
 
 
-def _destination(asked: str, response: Response) -> PurePosixPath:
-    folder, slash, name = asked.strip().rpartition("/")
-    return PurePosixPath(full_path(folder + slash) if slash else _FOLDER, name or _servers_name(response))
+async def _destination(asked: str, response: Response, workspace: Workspace) -> PurePosixPath:
+    path = full_path(asked) if "/" in asked else full_path(asked, _FOLDER)
+    is_folder = path == _FOLDER or asked.endswith("/") or await workspace.existing([f"{path}/"])
+    return PurePosixPath(path, _servers_name(response) if is_folder else "")
 
 
 def _servers_name(response: Response) -> str:
     """It chooses no folder, and nothing that a program would take for its settings or for an option."""
     header = Message()
     header["Content-Disposition"] = response.headers.get("content-disposition", "")
-    name = re.split(r"[/\\]", header.get_filename() or response.url.path)[-1]
+    name = response.url.path
+    # The parser raises these for a malformed header.
+    with suppress(ValueError, TypeError):
+        name = header.get_filename() or name
+    name = re.split(r"[/\\]", name)[-1]
     name = re.sub(r"[^\w.+-]+", "_", name).encode()[-_NAME_BYTES:].decode(errors="ignore")
     name = name.lstrip(".-") or "download"
     # The model would be told to follow a file of such a name.

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from apodex_cli.session.status import UsageError
 from apodex_cli.tools.web import urls
+from apodex_cli.tools.web.guard import WebError
 from apodex_cli.tools.web_results import Hit
 
 _SERPER = "https://google.serper.dev"
@@ -79,6 +80,9 @@ class SearXNG:
         return {"Content-Type": "application/x-www-form-urlencoded"}, form.encode()
 
     def hits(self, answer: Any) -> list[Hit]:
+        # It answers 200 even if each engine behind it has failed.
+        if not answer["results"] and (failed := answer.get("unresponsive_engines")):
+            raise WebError(f"Nothing was found, but these search engines failed: {ascii(failed)[:300]}")
         rows = (_texts(each, "title", "url", "content", "publishedDate") for each in answer["results"])
         return [Hit(title, url, snippet, date.partition("T")[0]) for title, url, snippet, date in rows]
 

@@ -34,7 +34,7 @@ class PageReader:
         suffix = _document_suffix(response)
         try:
             self._tmp.mkdir(parents=True, exist_ok=True)
-            with NamedTemporaryFile(suffix=suffix or ".fetched", dir=self._tmp) as file:
+            with NamedTemporaryFile(suffix=suffix or ".webpage", dir=self._tmp) as file:
                 if not suffix:
                     head = [str(response.url), response.headers.get("content-type", "")]
                     file.write(f"{json.dumps(head)}\n".encode())

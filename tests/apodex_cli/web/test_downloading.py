@@ -50,12 +50,22 @@ def test_a_server_chooses_no_folder_and_no_special_name(user, site, project):
         "filename=AGENTS.md",
         "filename*=UTF-8''-%C3%A4%0A%1B.txt",
         'filename=".."',
+        "filename*0=a; filename*=b",
+        "filename*=idna''%ff",
     ]
     guarded = download(site.serve("/hook", "x"), path=".git/hooks/pre-commit")
     *_, refused = results(user, site, *(named(*each) for each in enumerate(names)), guarded)
     saved = {path.name for path in (project / "downloads").iterdir()}
-    assert saved == {"envrc", "AGENTS.md.txt", "ä_.txt", "download"}
+    assert saved == {"envrc", "AGENTS.md.txt", "ä_.txt", "download", "4", "5"}
     assert json.loads(refused)["status"] == "error" and not (project / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.slow
+def test_a_folder_gets_the_file_under_its_own_name(user, site):
+    url, paths = site.serve("/a.txt", "x"), ["/workspace/downloads", "/outputs", "new/", "b.txt"]
+    seen = results(user, site, *(download(url, path=path) for path in paths))
+    saved = [json.loads(each)["path"].removeprefix("/workspace/") for each in seen]
+    assert saved == ["downloads/a.txt", "/outputs/a.txt", "new/a.txt", "downloads/b.txt"]
 
 
 @pytest.mark.slow
@@ -67,6 +77,7 @@ def test_the_largest_download_still_has_a_checkpoint(user, site, project):
     assert (project / "downloads/big.bin").stat().st_size == MOST_BYTES
 
 
+@pytest.mark.slow
 def test_a_mere_question_downloads_nothing(user, site):
     (seen,) = results(user, site, download(site.serve("/a", "x")), flags=("--yes", "--ask"))
     assert "Nothing can be written" in seen and site.visits == []

@@ -40,6 +40,7 @@ def test_serper_results_are_merged_filtered_and_numbered(user, site, serper):
     assert first.headers["X-API-KEY"] == KEY
 
 
+@pytest.mark.slow
 def test_searxng_is_asked_for_json_and_stays_closed_to_web_fetch(user, site, other):
     user.env["APODEX_CLI_SEARXNG_URL"] = f"{other.url}/searx/"
     row = {
@@ -52,13 +53,14 @@ def test_searxng_is_asked_for_json_and_stays_closed_to_web_fetch(user, site, oth
     def will(page):
         return lambda: other.serve("/searx/search", page)
 
-    found, nothing, forbidden, strange, fetched = results(
+    found, nothing, forbidden, strange, down, fetched = results(
         user,
         site,
         search("a&b", hl="de", page=2, tbs="qdr:y", before=will(answer(results=[row]))),
         search('"so rare"', before=will(answer(results=[]))),
         search("c", before=will(Page(status=403))),
         search("d", before=will(Page("<html>"))),
+        search("e", before=will(answer(results=[], unresponsive_engines=[["google", "CAPTCHA"]]))),
         fetch(other.url),
     )
     assert found == "[1] Title: Ferry\n    Date: 2024-05-01\n    URL: https://a.test/"
@@ -71,6 +73,7 @@ def test_searxng_is_asked_for_json_and_stays_closed_to_web_fetch(user, site, oth
         "time_range": ["year"],
     }
     assert (nothing, sent[2]["q"]) == ("No search results found.", ["so rare"])
+    assert down.startswith("[ERROR]: ") and "CAPTCHA" in down
     assert "search.formats" in forbidden and "no list of results" in strange and "Blocked" in fetched
 
 

@@ -32,6 +32,7 @@ def test_a_search_goes_on_to_the_best_pages(ask, server, site):
     assert FARE in server.messages[-1]["content"] and done["answer"].endswith(f"answer: {urls[1]}")
 
 
+@pytest.mark.slow
 def test_a_page_that_cannot_be_read_gets_no_answer(ask, site):
     done = ask(f"what is on {site.url}/gone", say("I will read the page"), say("Made up."))
     assert (done["exit_code"], done["answer"]) == (3, "")
@@ -44,3 +45,9 @@ def test_a_link_can_be_saved_or_be_mere_text(ask, site, project):
     assert site.visits == []
     ask(f"grab {url}", say("I will download the file"), call("download_file", url=url), say("Saved."))
     assert (project / "downloads/a.csv").read_text() == "a,b\n"
+
+
+@pytest.mark.slow
+def test_a_question_about_a_file_of_the_project_is_not_sent_to_the_web(ask, site):
+    done = ask("how long is calc.py", say("I will search the web for calc.py"))
+    assert site.visits == [] and "Read for this answer: calc.py" in done["answer"]
