@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -15,7 +16,12 @@ POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _LABEL = re.compile(r"(?im)^(?:[^\S\n]|[*#>_])*+(?:final )?answer[*_ ]*:[*_]*\s*(.+)")
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
 _CHOICE = re.compile(r"\(?([a-z])(?:[).:](?: .*)?)?")
-_NUMBER = re.compile(rf"(?<![\w.^])(-?)[$€£]?({NUMERAL}|\.\d{{1,300}})(e[-+]?\d{{1,3}})?")
+_CURRENCY = "[$€£¥₹¢₩₽]"
+_IN_BRACKETS = re.compile(rf"\( ?({_CURRENCY}?) ?({NUMERAL}) ?\)")
+_YEAR = re.compile(r"19\d\d|20\d\d|2100")
+_LIST = re.compile(r"\[([^\[\]]+)\]")
+_MOST_GROUPS = 6
+_NUMBER = re.compile(rf"(?<![\w.^])(-?){_CURRENCY}?({NUMERAL}|\.\d{{1,300}})(e[-+]?\d{{1,3}})?")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")
 
 
@@ -30,7 +36,9 @@ def exact(question: str, truth: str) -> Grade:
 
 
 def numeric(question: str, truth: str) -> Grade:
-    return _on_final_answer(lambda answer: Verdict.of(_same_value(answer, truth)))
+    return _on_final_answer(
+        lambda answer: Verdict.of(_same_value(answer, truth) or _same_list(answer, truth))
+    )
 
 
 def items(question: str, truth: str) -> Grade:
@@ -92,15 +100,59 @@ def _same_value(answer: str, truth: str) -> bool:
     """Two numbers are no answer. One with more decimals than the truth has is rounded."""
     if _same_text(answer, truth):
         return True
-    answer, truth = _normal(answer), _normal(truth)
-    given, wanted = _numbers(answer), _numbers(truth)
-    if len(given) != 1 or len(wanted) != 1 or _NUMBER.sub("", truth).strip("% ") not in ("", *POWERS):
+    given, wanted = _numbers(_signed(answer)), _numbers(_signed(truth))
+    if len(given) != 1 or not _is_number(truth):
         return False
     (value, scale), (target, target_scale) = given[0], wanted[0]
     slack = rounding_error(target) if int(target.as_tuple().exponent) < 0 else 0
     # A bare number is in the unit that the question asks for, which only one side may have spelt out.
     readings = [value * scale / target_scale, *([value] if 1 in (scale, target_scale) else [])]
     return any(abs(reading - target) <= slack for reading in readings)
+
+
+def _same_list(answer: str, truth: str) -> bool:
+    """In brackets, the truth's order counts. The answer needs neither them nor commas."""
+    bracketed = _LIST.fullmatch(truth := _normal(truth))
+    wanted = _COMMA.split(bracketed[1] if bracketed else truth)
+    found = _LIST.search(answer := _signed(answer))
+    if found and not re.search(r"\d", answer.replace(found[0], "", 1)):
+        answer = found[1]
+    if bracketed and _spells(answer.split(","), wanted):
+        return True
+    starts = [number.start() for number in _NUMBER.finditer(answer)]
+    if len(starts) != len(wanted) or not all(map(_is_number, wanted)):
+        return False
+    given = [answer[start:end] for start, end in pairwise([*starts, len(answer)])]
+    if not bracketed:
+        given, wanted = (sorted(each, key=lambda item: _numbers(_signed(item))) for each in (given, wanted))
+    return all(map(_same_value, given, wanted))
+
+
+def _spells(pieces: list[str], wanted: list[str]) -> bool:
+    """Whether some reading of the commas gives those items, as 8,152,260 may be 8 and 152,260."""
+    ends = {0}
+    for item in wanted:
+        ends = {
+            end
+            for start in ends
+            for end in range(start + 1, min(start + _MOST_GROUPS, len(pieces)) + 1)
+            if not _COMMA.search(joined := ",".join(pieces[start:end])) and _same_value(joined, item)
+        }
+    return len(pieces) in ends
+
+
+def _signed(text: str) -> str:
+    """Accounts write a negative amount in round brackets. A year in them is no amount."""
+
+    def negative(found: re.Match[str]) -> str:
+        return found[0] if not found[1] and _YEAR.fullmatch(found[2]) else f"-{found[2]}"
+
+    return _IN_BRACKETS.sub(negative, _normal(text))
+
+
+def _is_number(text: str) -> bool:
+    rest, count = _NUMBER.subn("", _signed(text))
+    return count == 1 and re.sub(_CURRENCY, "", rest).strip("% ") in ("", *POWERS)
 
 
 def _numbers(text: str) -> list[tuple[Decimal, int]]:
