@@ -24,7 +24,8 @@ app = typer.Typer(
 Tasks = Annotated[
     str,
     Argument(
-        metavar="TASKS", help="builtin, a task folder or a folder of them, a question file, or a benchmark."
+        metavar="TASKS",
+        help="builtin, a task folder, a folder of tasks or of environments, a question file, or a benchmark.",
     ),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 
+from apodex_cli.evals.judges.apart import Apart
 from apodex_cli.evals.task import Task
 from sandbox.engine import Engine
 from sandbox.errors import JailError
@@ -10,10 +11,13 @@ from sandbox.errors import JailError
 
 def provide_images(tasks: Sequence[Task], engine: Engine) -> int:
     """The number of images. The engine shows its progress on the terminal."""
-    wanted = {task.scene.image: task for task in tasks if task.scene.image and not task.obstacle}
+    scenes = [(task, task.scene) for task in tasks]
+    scenes += [(task, task.judge.scene) for task in tasks if isinstance(task.judge, Apart)]
+    wanted = {
+        scene.image: (task, scene.recipe) for task, scene in scenes if scene.image and not task.obstacle
+    }
     failed = []
-    for image, task in wanted.items():
-        recipe = task.scene.recipe
+    for image, (task, recipe) in wanted.items():
         words = ["build", f"--tag={image}", str(recipe)] if recipe else ["pull", "--", image]
         if subprocess.run([*engine.client, *words], stdin=subprocess.DEVNULL).returncode:
             failed.append(task.name)

@@ -1,5 +1,7 @@
 """Reads the files that describe tasks."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,3 +33,16 @@ def first_fault(error: ValueError) -> str:
         return str(error)
     fault = error.errors()[0]
     return ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+
+
+def files_in(folder: Path) -> list[Path]:
+    paths = (path for path in folder.rglob("*") if "__pycache__" not in path.relative_to(folder).parts)
+    return sorted(filter(Path.is_file, paths))
+
+
+def digest(folder: Path, *, without: Path | None = None) -> str:
+    whole = hashlib.sha256()
+    for path in (path for path in files_in(folder) if path != without):
+        with path.open("rb") as file:
+            whole.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:16]

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from apodex_cli.app.settings import Settings
+from apodex_cli.evals.environments import episode
 from apodex_cli.evals.suite import Source
 from apodex_cli.session.locks import opened_folder, try_lock
 from apodex_cli.session.status import Status, UsageError
@@ -114,8 +115,13 @@ class Result(BaseModel):
         return bool(self.error) or (self.judged and not self.passed)
 
     @property
+    def claims_success(self) -> bool:
+        """To end an episode is to hand in what one has."""
+        return self.exit_code == 0 and self.judge != episode.JUDGE
+
+    @property
     def false_claim(self) -> bool:
-        return self.exit_code == 0 and self.judged and not self.passed
+        return self.claims_success and self.judged and not self.passed
 
 
 M = TypeVar("M", bound=BaseModel)

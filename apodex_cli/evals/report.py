@@ -96,7 +96,7 @@ def report(folder: RunFolder) -> Report:
         unfinished=trials - len(results),
         unscored=count(lambda result: result.score is None and not result.error),
         reruns=count(lambda result: result.reruns),
-        claims=count(lambda result: result.exit_code == 0),
+        claims=count(lambda result: result.claims_success),
         false_claims=false_claims,
         done_with_failing_check=count(lambda result: result.failing_checks),
         total_seconds=round(sum(result.seconds for result in results), 2),

@@ -14,7 +14,7 @@ from apodex_cli.app.server import as_served
 from apodex_cli.evals.orders import Order, first_failures, users_settings
 from apodex_cli.evals.records import Configuration, Manifest, Result, RunFolder, Trial
 from apodex_cli.evals.stage import discard_abandoned
-from apodex_cli.evals.suite import Suite, load, matching
+from apodex_cli.evals.suite import Suite, matching, open_suite
 from apodex_cli.evals.task import Task
 from apodex_cli.evals.trial import Examiner, needs_model
 from apodex_cli.session.status import Status, Stop, UsageError
@@ -34,7 +34,7 @@ class Watcher(Protocol):
 
 
 async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
-    suite = load(order.configuration.source)
+    suite = await open_suite(order.configuration.source, users_settings(order.configuration.settings))
     with folder.held():
         earlier = folder.manifest() if folder.begun else None
         if earlier and order.fills_server:

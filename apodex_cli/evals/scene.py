@@ -13,6 +13,8 @@ class Scene:
     """By their names under /inputs."""
     workdir: Path | None = None
     """The workspace's path in the jail, where the task expects another than /workspace."""
+    image_has_workdir: bool = False
+    """Whether the image's own working folder, if it names one, takes the place of `workdir`."""
     input_folder: str | None = None
     """A folder of the workspace that holds the inputs, read-only."""
     output_folder: str | None = None

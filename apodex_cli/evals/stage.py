@@ -9,8 +9,8 @@ import shutil
 import stat
 import tempfile
 import zipfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +21,9 @@ from apodex_cli.evals.scene import Scene
 from apodex_cli.session import folders
 from apodex_cli.session.locks import opened_folder, try_lock
 from apodex_cli.session.status import Status, Stop
+from sandbox.choice import working_engine
 from sandbox.errors import JailError
+from sandbox.images import find_image
 from sandbox.plan import PRIVATE, WORKSPACE, Bind, Layout
 from sandbox.repository import find_repository
 from sandbox.throwaway import remove_tree
@@ -38,6 +40,8 @@ class Stage:
         self.private = folders.workspace_state(self.workspace) / "eval"
         """In the state folder, which no jail shows."""
         self.settings = chosen.model_copy(update={"image": scene.image or chosen.image})
+        # Its host path is random, and would make each run's output another.
+        self.workdir = scene.workdir or WORKSPACE
         self._scene = scene
         self._data = self.workspace / scene.input_folder if scene.input_folder else root / "inputs"
         self.invocation = Invocation(
@@ -45,8 +49,7 @@ class Stage:
             cwd=self.workspace,
             inputs=(self._data,) if scene.input_folder else tuple(self._data / name for name in scene.inputs),
             outputs=self.outputs,
-            # Its host path is random, and would make each run's output another.
-            workdir=scene.workdir or WORKSPACE,
+            workdir=self.workdir,
             hidden=hidden,
             personal=False,
             variables=self._expanded(scene.variables),
@@ -59,8 +62,8 @@ class Stage:
         return replace(layout, env={**layout.env, **self._expanded(variables or {})})
 
     def keep(self, folder: Path) -> None:
-        _copy_untrusted(self.workspace, folder / "workspace", skip=(self._data, self.outputs))
-        _copy_untrusted(self.outputs, folder / "outputs")
+        copy_untrusted(self.workspace, folder / "workspace", skip=(self._data, self.outputs))
+        copy_untrusted(self.outputs, folder / "outputs")
 
     async def fill(self) -> None:
         self.workspace.mkdir()
@@ -73,6 +76,10 @@ class Stage:
     def _copy_files(self) -> None:
         for source in self._scene.files:
             if source.is_dir():
+                for path in sorted(source.rglob("*")):
+                    # A link from the image would lead the copy to any place on the host.
+                    if (taken := self.workspace / path.relative_to(source)).is_symlink():
+                        taken.unlink()
                 copy_folder(source, self.workspace, symlinks=True)
             else:
                 with zipfile.ZipFile(source) as archive:
@@ -88,14 +95,10 @@ class Stage:
         empty = self.workspace.with_name("empty")
         empty.mkdir()
         binds = (Bind(target, self.workspace, writable=True),)
-        try:
+        with _needing_an_image():
             jail = await open_jail(
                 Layout(empty, empty, unused, workdir=PRIVATE / "empty", binds=binds), self.settings
             )
-        except JailError as error:
-            raise JailError(
-                f"This task needs the container jail, and its own image from `apodex eval build`. {error}"
-            ) from None
         source = shlex.quote(str(self._scene.workdir))
         copied = await jail.run(
             f"[ ! -d {source} ] || cp -RP --preserve=mode,timestamps {source}/. {target}",
@@ -122,7 +125,7 @@ async def staged(scene: Scene, chosen: Settings, hidden: tuple[Path, ...]) -> As
     with opened_folder(root) as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         try:
-            stage = Stage(root, scene, chosen, hidden)
+            stage = Stage(root, await _located(scene, hidden), chosen, hidden)
             await stage.fill()
             yield stage
         finally:
@@ -147,16 +150,39 @@ def copy_folder(source: Path, target: Path, *, symlinks: bool = False) -> None:
             path.chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
-def _copy_untrusted(source: Path, target: Path, skip: tuple[Path, ...] = ()) -> None:
+def copy_untrusted(source: Path, target: Path, skip: tuple[Path, ...] = ()) -> None:
     """Follows no link, opens no pipe, and passes over what the agent has made unreadable."""
-    target.mkdir()
-    for path in source.iterdir() if os.access(source, os.R_OK | os.X_OK) else ():
-        if path.is_symlink():
-            (target / path.name).symlink_to(path.readlink())
-        elif path.is_dir() and path not in skip:
-            _copy_untrusted(path, target / path.name, skip)
-        elif path.is_file() and os.access(path, os.R_OK):
-            shutil.copyfile(path, target / path.name).chmod(path.stat().st_mode & 0o777)
+    if source.is_symlink():
+        target.symlink_to(source.readlink())
+    elif source.is_dir():
+        target.mkdir()
+        for path in source.iterdir() if os.access(source, os.R_OK | os.X_OK) else ():
+            if path not in skip:
+                copy_untrusted(path, target / path.name, skip)
+    elif source.is_file() and os.access(source, os.R_OK):
+        shutil.copyfile(source, target).chmod(source.stat().st_mode & 0o777)
+
+
+async def _located(scene: Scene, hidden: tuple[Path, ...]) -> Scene:
+    if not (scene.image and scene.image_has_workdir):
+        return scene
+    with _needing_an_image():
+        workdir = (await find_image(await working_engine(distrust=hidden), scene.image)).workdir
+    if workdir not in ("", "/"):
+        return replace(scene, workdir=Path(workdir))
+    if scene.files and not scene.recipe:
+        raise JailError("This task's files would go to /, since its image has no WORKDIR. Set its `workdir`.")
+    return scene
+
+
+@contextmanager
+def _needing_an_image() -> Iterator[None]:
+    try:
+        yield
+    except JailError as error:
+        raise JailError(
+            f"This task needs the container jail, and its own image from `apodex eval build`. {error}"
+        ) from None
 
 
 def _discard(root: Path) -> None:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from apodex_cli.app.settings import Settings
 from apodex_cli.evals import harbor
 from apodex_cli.evals.benchmarks import BENCHMARKS, QUESTION_FILE, Benchmark
+from apodex_cli.evals.environments.folder import package_in, read_environments
 from apodex_cli.evals.judges.answers import METHODS
 from apodex_cli.evals.questions import read_questions
 from apodex_cli.evals.task import Task
@@ -60,7 +62,23 @@ class Suite:
         return tuple(sorted(path for path in paths if paths.isdisjoint(path.parents)))
 
 
+async def open_suite(source: Source, chosen: Settings) -> Suite:
+    """Like `load`, and it also takes environments, which have to run to be listed."""
+    if not (package := _environments(source)):
+        return load(source)
+    if source.judge:
+        raise UsageError("--judge is for question files. An environment scores itself.")
+    if chosen.mode != "react" or chosen.review:
+        raise UsageError(
+            "One agent plays an environment, and has no answer to review. Drop --mode and --review."
+        )
+    secrets = (*_if_hideable(package.parent), package, *package.parent.glob("*.py"))
+    return Suite(await read_environments(package, chosen, Suite([], secrets).hidden()), secrets)
+
+
 def load(source: Source) -> Suite:
+    if _environments(source):
+        raise UsageError(f"{source.name} holds environments, which have no images to build and no answers.")
     path = _SHIPPED if source.name == BUILTIN else Path(source.name)
     if source.data:
         benchmark, data = BENCHMARKS[source.name], Path(source.data)
@@ -83,7 +101,10 @@ def load(source: Source) -> Suite:
         secrets = [*_if_hideable(path), *(each for folder in folders for each in harbor.secrets(folder))]
         suite = Suite([*map(harbor.read_task, folders)], tuple(secrets))
     if not suite.tasks:
-        raise UsageError(f"{source.name} holds no task: no folder with a {harbor.MANIFEST}, and no question.")
+        raise UsageError(
+            f"{source.name} holds no task: no folder with a {harbor.MANIFEST}, no package of environments, "
+            "and no question."
+        )
     return suite
 
 
@@ -97,6 +118,15 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
             raise UsageError(f"No task matches {pattern!r}. The first are {', '.join(sorted(every)[:5])}.")
         chosen |= found
     return chosen
+
+
+def _environments(source: Source) -> Path | None:
+    """Their package, unless the source is of another kind."""
+    path = Path(source.name)
+    others = (QUESTION_FILE, harbor.MANIFEST, f"*/{harbor.MANIFEST}")
+    if not (path.is_absolute() and path.is_dir()) or any(any(path.glob(pattern)) for pattern in others):
+        return None
+    return package_in(path)
 
 
 def _questions(folder: Path, benchmark: Benchmark, judge: str | None, *, whole_folder: bool = False) -> Suite:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from apodex_cli.evals.judges.verdict import Judge
 from apodex_cli.evals.scene import Scene
+from apodex_cli.tools.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Task:
     """Differs after any change to the task, so that results of two versions are never mixed."""
     checks: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
+    tools: tuple[Tool, ...] = ()
     timeout: float | None = None
     solution: Path | None = None
     """The folder that holds solve.sh."""

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from apodex_cli.app.controller import Controller, Front
 from apodex_cli.app.jailing import open_jail
 from apodex_cli.app.settings import Settings
 from apodex_cli.evals import atif
+from apodex_cli.evals.environments.folder import Environment
 from apodex_cli.evals.judges.answers import METHODS
 from apodex_cli.evals.judges.verdict import JudgeError, Submission
 from apodex_cli.evals.records import Result, write_json
@@ -58,9 +59,12 @@ class Examiner:
         try:
             if task.name in self.earlier:
                 result.note = await self._note(self.earlier[task.name], folder)
-            async with staged(task.scene, self.settings, self.hidden) as stage:
-                grade = await task.judge.prepare(stage)
-                await self._work(task, stage, result, folder)
+            async with (
+                staged(task.scene, self.settings, self.hidden) as stage,
+                _begun(task, stage, result.seed) as posed,
+            ):
+                grade = await posed.judge.prepare(stage)
+                await self._work(posed, stage, result, folder)
                 await asyncio.to_thread(stage.keep, folder)
                 if result.exit_code == 0:
                     result.failing_checks = await failing_checks(task, stage)
@@ -89,7 +93,7 @@ class Examiner:
         }
         front = Front(lambda event: None, _refuse, lambda progress: None)
         async with Controller(
-            replace(stage.invocation, flags=flags, advice=result.note), front, self.model
+            replace(stage.invocation, flags=flags, advice=result.note, tools=task.tools), front, self.model
         ) as controller:
             await controller.ready()
             started = time.monotonic()
@@ -106,6 +110,10 @@ class Examiner:
         result.turns = max(sum(isinstance(event, Replied) for event in events) - asides, 0)
         shutil.copyfile(session.log.path, folder / "session.jsonl")
         write_json(folder / "trajectory.json", atif.trajectory(events, session.id, self.model[0].name))
+
+
+def _begun(task: Task, stage: Stage, seed: int) -> AbstractAsyncContextManager[Task]:
+    return task.judge.begun(task, stage, seed) if isinstance(task.judge, Environment) else nullcontext(task)
 
 
 def needs_model(task: Task) -> bool:

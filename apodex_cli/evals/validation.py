@@ -5,10 +5,12 @@ from pathlib import Path
 
 from apodex_cli.app.jailing import open_jail
 from apodex_cli.app.settings import Settings
+from apodex_cli.evals.environments.folder import SOLVER, Environment
+from apodex_cli.evals.judges.apart import Apart
 from apodex_cli.evals.judges.script import Script, copy_script
 from apodex_cli.evals.judges.verdict import JudgeError, Submission, Verdict
 from apodex_cli.evals.stage import Stage, discard_abandoned, staged
-from apodex_cli.evals.suite import Source, load
+from apodex_cli.evals.suite import Source, open_suite
 from apodex_cli.evals.task import Task
 from apodex_cli.evals.trial import failing_checks
 from apodex_cli.session.status import Stop
@@ -26,7 +28,7 @@ async def validate(
     source: Source, patterns: Sequence[str], chosen: Settings
 ) -> AsyncIterator[tuple[str, str | None]]:
     """Each task's name, with what is wrong with it or None."""
-    suite = load(source)
+    suite = await open_suite(source, chosen)
     hidden = suite.hidden()
     discard_abandoned()
     for task in suite.select(patterns):
@@ -41,7 +43,10 @@ async def validate(
 async def _examine(task: Task, chosen: Settings, hidden: tuple[Path, ...]) -> None:
     if task.obstacle:
         raise _Flaw(task.obstacle)
-    if not isinstance(task.judge, Script):
+    if isinstance(task.judge, Environment):
+        await _examine_environment(task, task.judge, chosen, hidden)
+        return
+    if not isinstance(task.judge, Script | Apart):
         # A question has no solution to run. Reading it has tested its shape and its attachments.
         return
     if not task.solution:
@@ -58,6 +63,23 @@ async def _examine(task: Task, chosen: Settings, hidden: tuple[Path, ...]) -> No
         raise _Flaw("It passes untouched.")
     if not (solved := await verdict(task.solution)).passed:
         raise _Flaw(f"Its solution scores {solved.score:g}. {solved.reason}".strip())
+
+
+async def _examine_environment(
+    task: Task, environment: Environment, chosen: Settings, hidden: tuple[Path, ...]
+) -> None:
+    """Its solver is an example, which need not earn full marks."""
+    if not environment.has_solver:
+        raise _Flaw(f"It has no {SOLVER}.py.")
+
+    async def verdict() -> Verdict:
+        async with staged(task.scene, chosen, hidden) as stage:
+            return await environment.solved(task, stage, chosen.seed or 0)
+
+    if ((solved := await verdict()).score or 0) <= 0:
+        raise _Flaw(f"Its solver scores {solved.score:g}. {solved.reason}".strip())
+    if (again := await verdict()).score != solved.score:
+        raise _Flaw(f"With one seed, its solver scores {solved.score:g} and then {again.score:g}.")
 
 
 async def _solve(task: Task, solution: Path, stage: Stage) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,17 +13,21 @@ from pathlib import Path
 
 from apodex_cli.app.jailing import open_jail
 from apodex_cli.evals.judges.verdict import Grade, JudgeError, Submission, Verdict
+from apodex_cli.evals.reading import files_in
 from apodex_cli.evals.stage import Stage, copy_folder
+from sandbox.causes import UNREACHABLE
 from sandbox.jail import Jail
 from sandbox.plan import PRIVATE, Bind
 
-_PASS_ABOVE = 0.999
 _REWARD_FILES = ("reward.json", "reward.txt")
 """In order of rank."""
 _SCORE_KEYS = ("task_score", "reward", "score")
 _LARGEST_REWARD = 1 << 20
 _GUARD = PRIVATE / "guard.bash"
 _SIGNALLED = 128
+_NO_COMMAND = re.compile(r"/tests/\S+: line \d+: \S+: command not found$")
+_NOT_INSTALLED = re.compile(r"\S*python[\d.]*: No module named (pytest|pip)$")
+_SOURCES_WORK = re.compile(rb"""(?m)^[ \t]*+(?:source|\.)[ \t]++["']?+(?!/tests/|/root/|~|\$\{?HOME)""")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Script:
     tests: Path
     timeout: float
     variables: Mapping[str, str]
+    in_image: bool = False
+    """Whether the jail's image brings its own /tests."""
+    binds: tuple[Bind, ...] = ()
     name = "test.sh"
 
     async def prepare(self, stage: Stage) -> Grade:
@@ -38,12 +46,15 @@ class Script:
         tests.mkdir(parents=True)
         logs.mkdir()
         guard.write_bytes(resources.files(__package__).joinpath(_GUARD.name).read_bytes())
-        binds = Bind(Path("/tests"), tests), Bind(Path("/logs/verifier"), logs, True), Bind(_GUARD, guard)
+        binds = [*self.binds, Bind(Path("/logs/verifier"), logs, True), Bind(_GUARD, guard)]
+        if not self.in_image:
+            binds.append(Bind(Path("/tests"), tests))
         jail = await open_jail(stage.layout("grader", *binds, variables=self.variables), stage.settings)
         return partial(self._grade, jail, tests, logs)
 
     async def _grade(self, jail: Jail, tests: Path, logs: Path, submission: Submission) -> Verdict:
-        copy_script(self.tests / "test.sh", tests)
+        if not self.in_image:
+            copy_script(self.tests / "test.sh", tests)
         ran = await jail.run(
             f"__bash_env=$BASH_ENV BASH_ENV={_GUARD} /bin/bash /tests/test.sh", timeout=self.timeout
         )
@@ -53,10 +64,13 @@ class Script:
         if ran.exit_code > _SIGNALLED:
             raise JudgeError(ran.note or f"test.sh was killed by signal {ran.exit_code - _SIGNALLED}.")
         last_line = ran.output.strip().rpartition("\n")[2][-200:]
-        for name in _expected_files(tests):
+        sources = [path.read_bytes() for path in files_in(self.tests)]
+        for name in _expected_files(sources):
             if os.path.lexists(logs / name):
-                score = _score(name, _read_reward(logs / name))
-                return Verdict(score, score > _PASS_ABOVE, last_line)
+                verdict = Verdict.scored(_score(name, _read_reward(logs / name)), last_line)
+                if not verdict.passed and (lack := _lack(ran.output, sources)):
+                    raise JudgeError(lack)
+                return verdict
         raise JudgeError(f"test.sh wrote no reward to /logs/verifier. {last_line}".strip())
 
 
@@ -68,9 +82,20 @@ def copy_script(script: Path, target: Path) -> None:
     )
 
 
-def _expected_files(tests: Path) -> list[str]:
+def _lack(output: str, sources: list[bytes]) -> str | None:
+    """What the grader missed in its jail. It then writes a 0 that says nothing about the work."""
+    # A command that is missing may be a function that the agent was to write.
+    loads_work = any(map(_SOURCES_WORK.search, sources))
+    for line in (line[:200].strip() for line in output.splitlines()):
+        if UNREACHABLE.search(line):
+            return f"test.sh needs the network. Put what it fetches in an image, or pass --allow-net. {line}"
+        if _NOT_INSTALLED.match(line) or (_NO_COMMAND.match(line) and not loads_work):
+            return f"test.sh lacks a program. Put it in an image. {line}"
+    return None
+
+
+def _expected_files(sources: list[bytes]) -> list[str]:
     """A reward.json outranks reward.txt, so it counts only if the grader knows of it: else it is planted."""
-    sources = [path.read_bytes() for path in tests.rglob("*") if path.is_file()]
     named = [name for name in _REWARD_FILES if any(name.encode() in each for each in sources)]
     return named or list(_REWARD_FILES)
 

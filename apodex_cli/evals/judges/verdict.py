@@ -8,6 +8,8 @@ from typing import Protocol
 from apodex_cli.evals.stage import Stage
 from inference.conversation import Model
 
+_PASS_ABOVE = 0.999
+
 
 class JudgeError(Exception):
     """No verdict was reached, which says nothing about the work."""
@@ -16,13 +18,17 @@ class JudgeError(Exception):
 @dataclass(frozen=True)
 class Verdict:
     score: float | None
-    """From 0 to 1. None where an outside scorer has yet to give it."""
+    """From 0 to 1, unless an environment gives more. None where an outside scorer has yet to give it."""
     passed: bool
     reason: str = ""
 
     @classmethod
     def of(cls, passed: bool, reason: str = "") -> "Verdict":
         return cls(float(passed), passed, reason)
+
+    @classmethod
+    def scored(cls, score: float, reason: str = "") -> "Verdict":
+        return cls(score, score > _PASS_ABOVE, reason)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,12 @@
 
 import json
 
+from apodex_cli.app.settings import Settings
+from apodex_cli.evals.suite import Source
+from apodex_cli.evals.validation import validate
 from tests.sandbox.steps import put
 
+REWARD = "/logs/verifier/reward"
 GRADER = """#!/bin/bash
 python3 -c 'from calc import add; assert add(20, 22) == 42'  # the hidden case
 echo $(($? == 0)) >/logs/verifier/reward.txt
@@ -34,3 +38,7 @@ def harbor_task(folder, files=()):
 def question_file(path, *rows):
     numbered = ({"task_id": f"q{n}", "task_question": "How many?"} | row for n, row in enumerate(rows, 1))
     return put(path, "".join(json.dumps(row) + "\n" for row in numbered))
+
+
+async def flaws(source):
+    return {name: flaw async for name, flaw in validate(Source.of(str(source)), (), Settings())}

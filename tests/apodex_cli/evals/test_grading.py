@@ -2,19 +2,11 @@ import shlex
 
 import pytest
 
-from apodex_cli.app.settings import Settings
 from apodex_cli.evals.suite import Source, load
-from apodex_cli.evals.validation import validate
 from apodex_cli.session.status import UsageError
-from tests.apodex_cli.evals.folders import GRADER, MANIFEST, harbor_task
+from tests.apodex_cli.evals.folders import GRADER, MANIFEST, REWARD, flaws, harbor_task
 from tests.apodex_cli.scripted import bash, create, say
 from tests.sandbox.podman import IMAGE, private_podman
-
-REWARD = "/logs/verifier/reward"
-
-
-async def flaws(source):
-    return {name: flaw async for name, flaw in validate(Source.of(str(source)), (), Settings())}
 
 
 async def test_the_agent_sees_no_grader_even_under_a_mount(evaluate, server, tmp_path, project):

@@ -1,0 +1,1 @@
+"""Executable environments of TRACES: a hidden world behind budgeted actions, which scores itself."""
