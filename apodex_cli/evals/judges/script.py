@@ -25,6 +25,7 @@ _SCORE_KEYS = ("task_score", "reward", "score")
 _LARGEST_REWARD = 1 << 20
 _GUARD = PRIVATE / "guard.bash"
 _SIGNALLED = 128
+_FETCHES = re.compile(rb"https?://|\b(apt|apt-get|apk|pip3?|uvx?|npm|npx|yarn|cargo|go|mvn|gradlew?|conda) ")
 _NO_COMMAND = re.compile(r"/tests/\S+: line \d+: \S+: command not found$")
 _NOT_INSTALLED = re.compile(r"\S*python[\d.]*: No module named (pytest|pip)$")
 _SOURCES_WORK = re.compile(rb"""(?m)^[ \t]*+(?:source|\.)[ \t]++["']?+(?!/tests/|/root/|~|\$\{?HOME)""")
@@ -86,11 +87,13 @@ def _lack(output: str, sources: list[bytes]) -> str | None:
     """What the grader missed in its jail. It then writes a 0 that says nothing about the work."""
     # A command that is missing may be a function that the agent was to write.
     loads_work = any(map(_SOURCES_WORK.search, sources))
-    for line in (line[:200].strip() for line in output.splitlines()):
-        if UNREACHABLE.search(line):
-            return f"test.sh needs the network. Put what it fetches in an image, or pass --allow-net. {line}"
+    # The code under test may complain of the network too.
+    fetches = any(map(_FETCHES.search, sources))
+    for line in (line[:1000].strip() for line in output.splitlines()):
+        if fetches and UNREACHABLE.search(line):
+            return f"test.sh needs the network. Put its needs in an image, or pass --allow-net. {line:.200}"
         if _NOT_INSTALLED.match(line) or (_NO_COMMAND.match(line) and not loads_work):
-            return f"test.sh lacks a program. Put it in an image. {line}"
+            return f"test.sh lacks a program. Put it in an image. {line:.200}"
     return None
 
 

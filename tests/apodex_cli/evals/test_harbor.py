@@ -9,6 +9,7 @@ from tests.sandbox.podman import IMAGE, private_podman
 from tests.sandbox.steps import put
 
 SEPARATE = '[verifier]\nenvironment_mode = "separate"\n'
+UNRESOLVED = "echo Temporary failure in name resolution; false"
 
 
 def holds(condition):
@@ -38,7 +39,7 @@ async def test_what_cannot_be_graded_rightly_is_an_error(temporary, tmp_path):
         "published": ({"instruction.md": "Write /logs/artifacts/a."}, "needs /logs/artifacts"),
         "composed": ({"task.toml": SEPARATE, "tests/docker-compose.yaml": ""}, "several containers"),
         "offline": (
-            {"tests/test.sh": holds("echo 'curl: (6) Could not resolve host: x.test'; false")},
+            {"tests/test.sh": holds(f"pip() {{ {UNRESOLVED}; }}; pip install pytest")},
             "needs the network",
         ),
         "bare": ({"tests/test.sh": holds('source "$HOME/env"; not-installed')}, "lacks a program"),
@@ -50,10 +51,11 @@ async def test_what_cannot_be_graded_rightly_is_an_error(temporary, tmp_path):
         assert flaw in found[name]
 
 
-async def test_a_function_that_the_agent_left_out_is_its_own_failure(temporary, tmp_path):
+async def test_what_the_work_itself_lacks_is_a_failure_and_no_error(temporary, tmp_path):
     files = {
         "task.toml": "",
         "tests/test.sh": holds("source ./lib.sh\ngreet"),
+        "environment/workspace/lib.sh": UNRESOLVED,
         "solution/solve.sh": "echo 'greet() { :; }' >lib.sh",
     }
     assert await flaws(harbor_task(tmp_path / "t", files)) == {"t": None}
