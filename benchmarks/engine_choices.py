@@ -49,7 +49,7 @@ if __name__ == "__main__":
     show("our choices, at a depth of 1,024", weights, depth=1024)
     show("flash attention, at that depth", weights, attention=Attention.DEFAULT, depth=1024)
     weights.free()
-    for kind in ("Q4_K", "IQ4_NL", "Q8_0"):
+    for kind in ("Q4_K", "IQ4_NL", "Q4_1", "NVFP4", "Q8_0"):
         with tempfile.TemporaryDirectory() as folder:
             weights = Weights(retyped(model, Path(folder, "copy.gguf"), kind), 0, lambda: True)
         show(kind, weights)

@@ -24,7 +24,7 @@ READ_ONLY = (
 NO_NETWORK = "The jail has no network. Use what is installed; the user can allow it with --allow-net."
 RUN_AGAIN = "If the jail got in the way of its writes, run it again: the next command writes directly."
 
-_NETWORK = re.compile(
+UNREACHABLE = re.compile(
     r"(?i)network is unreachable|could(n't| not) resolve|failure in name resolution|name or service not known"
     r"|EAI_AGAIN|ENETUNREACH|ENOTCACHED|UnknownHostException|unable to resolve host|dns error|no such host"
     r"|network (connectivity is|was) disabled|offline mode|--offline was specified|\(from versions: none\)"
@@ -76,7 +76,7 @@ def likely_cause(
         return f"{assigned(access.only)} Write to a file in place: it cannot be moved or replaced."
     if refused:
         return READ_ONLY
-    if not plan.allow_net and _NETWORK.search(output):
+    if not plan.allow_net and UNREACHABLE.search(output):
         return NO_NETWORK
     shown = [WORKSPACE, Path("/proc"), Path("/dev")]
     shown += [mount.target for mount in plan.mounts if not isinstance(mount, Blank) or mount.writable]

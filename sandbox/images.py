@@ -37,6 +37,7 @@ done"""
 class Image:
     id: str
     env: dict[str, str]
+    workdir: str = ""
 
 
 def recipe() -> bytes:
@@ -60,7 +61,8 @@ async def find_image(engine: Engine, name: str) -> Image:
         remedy = "Build it once: apodex jail build" if name == IMAGE else "Build, load or pull it first."
         raise JailError(f"{engine.name} has no image {name!r}, and a run never pulls. {remedy}") from None
     variables = (entry.partition("=") for entry in found["Config"].get("Env") or ())
-    return Image(found["Id"], {name: value for name, _, value in variables})
+    env = {name: value for name, _, value in variables}
+    return Image(found["Id"], env, found["Config"].get("WorkingDir") or "")
 
 
 async def make_root(

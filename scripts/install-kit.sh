@@ -5,8 +5,11 @@ bin=${XDG_BIN_HOME:-$HOME/.local/bin}
 
 model=$(cat "$kit/model/name")
 stored=$data/models/$model
+lacking=$(cat "$kit/model/joined.sha256")
 if [ -e "$stored" ]; then
-  check_sums "$stored" <"$kit/model/joined.sha256" >/dev/null 2>&1 && [ -f "$stored/manifest.json" ] ||
+  # A model that was stored without its projector gets it now.
+  lacking=$(grep -F "  mmproj-$model.gguf" <<<"$lacking") && [ ! -e "$stored/mmproj-$model.gguf" ] || lacking=
+  grep -vxF -e "$lacking" "$kit/model/joined.sha256" | check_sums "$stored" >/dev/null 2>&1 && [ -f "$stored/manifest.json" ] ||
     refuse "$stored holds another model of that name, or a damaged one. Move it away, and run this again."
 fi
 
@@ -30,12 +33,12 @@ unpack() { mkdir "$new/$1" && tar -xzf - --no-same-owner -C "$new/$1" <"$kit/$1.
 
 install "$kit/apodex" "$new/apodex" && "$new/apodex" --help >/dev/null && unpack analysis || broke_off
 if ! command -v git >/dev/null || ! command -v bwrap >/dev/null; then unpack programs || broke_off; fi
-if [ ! -e "$stored" ]; then
+if [ -n "$lacking" ]; then
   mkdir "$new_model"
   while read -r _ file; do
     cat "$kit/model/$file".[0-9][0-9][0-9][0-9] >"$new_model/$file" || broke_off
-  done <"$kit/model/joined.sha256"
-  install -m 644 "$kit/model/manifest.json" "$new_model" && check_sums "$new_model" <"$kit/model/joined.sha256" || broke_off
+  done <<<"$lacking"
+  install -m 644 "$kit/model/manifest.json" "$new_model" && check_sums "$new_model" <<<"$lacking" || broke_off
 fi
 cp -r --no-preserve=mode "$kit/licences" "$new" || broke_off
 # It remembers where this installation is, whatever a later shell's variables say.
@@ -43,7 +46,11 @@ cp -r --no-preserve=mode "$kit/licences" "$new" || broke_off
 chmod +x "$new/uninstall.sh"
 sync -f "$new" "$data/models"
 
-[ ! -d "$new_model" ] || mv -T "$new_model" "$stored"
+if [ ! -e "$stored" ]; then
+  mv -T "$new_model" "$stored"
+elif [ -n "$lacking" ]; then
+  mv "$new_model/manifest.json" "$new_model"/*.gguf "$stored"
+fi
 for part in analysis programs licences uninstall.sh; do
   rm -rf "${data:?}/$part"
   [ ! -e "$new/$part" ] || mv "$new/$part" "$data"

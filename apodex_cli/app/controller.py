@@ -10,7 +10,7 @@ from typing import Self
 
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.app import launch, trust
-from apodex_cli.app.jailing import open_workspace, server_jails
+from apodex_cli.app.jailing import open_web, open_workspace, server_jails
 from apodex_cli.app.launch import Invocation
 from apodex_cli.app.model import open_model
 from apodex_cli.app.outcome import Outcome
@@ -242,6 +242,8 @@ class Controller:
             )
             await retention.sweep(session.workspace, limits)
             tools = await built_in_tools(workspace)
+            if settings.web:
+                tools.update((tool.name, tool) for tool in open_web(session, settings, self.invocation))
             tools.update((tool.name, tool) for tool in self.invocation.tools)
             if settings.mcp_servers:
                 tools.update((tool.name, tool) for tool in await self._open_mcp(workspace))

@@ -20,6 +20,7 @@ from apodex_cli.tables.database import Database
 from apodex_cli.tools.mcp.config import McpServer
 from apodex_cli.tools.mcp.programs import OpenJail, installed
 from apodex_cli.tools.rules import Rules, SavedRules
+from apodex_cli.tools.tool import Tool
 from apodex_cli.tools.workspace import Approve, Workspace
 from quant.memory import measure_memory
 from sandbox.jail import Jail
@@ -53,6 +54,15 @@ async def open_workspace(
         chosen.staging,
         rules,
     )
+
+
+def open_web(session: Session, chosen: Settings, invocation: Invocation) -> list[Tool]:
+    from apodex_cli.tools.web.guard import Guard
+    from apodex_cli.tools.web.pages import PageReader
+    from apodex_cli.tools.web.tools import web_tools
+
+    reader = PageReader(_layout(session, chosen, invocation), chosen.jail)
+    return web_tools(Guard(chosen.web_block, chosen.web_private), reader, chosen.searxng_url)
 
 
 def server_jails(session: Session, chosen: Settings, invocation: Invocation, secrets: Secrets) -> OpenJail:
@@ -97,7 +107,7 @@ async def open_jail(layout: Layout, chosen: Settings) -> Jail:
 
 
 def open_library(jail: Jail, layout: Layout, chosen: Settings) -> Library:
-    return Library(jail, Reader(layout, chosen.jail), Index(layout.scratch / "documents-1.db"))
+    return Library(jail, Reader(layout, chosen.jail), Index(layout.scratch / "documents-2.db"))
 
 
 def _granted(session: Session, path: Path) -> PurePosixPath:

@@ -22,12 +22,15 @@ from apodex_cli.session.events import Checked, CheckKind, Choice, Ended, Replied
 from apodex_cli.session.failures import as_stop
 from apodex_cli.session.session import Session
 from apodex_cli.session.status import Status, Stop, Unverified, timed_out
+from apodex_cli.strategies.episode import play
 from apodex_cli.strategies.solo import work
 from apodex_cli.strategies.table import STRATEGIES
+from apodex_cli.tools.actions import actions_among
 from apodex_cli.tools.build_output import ignored_output
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.tools.seen import Seen
+from apodex_cli.tools.services import running_background
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.best_checkpoint import Checkpoint, best_seen, last_passing
 from apodex_cli.verify.checks import Checks
@@ -112,7 +115,7 @@ class Runner:
         )
         if checks.commands or checks.required:
             self._session.begin()
-            async with self.workspace.running_background():
+            async with running_background(self.workspace):
                 await checks.run()
         return checks.results
 
@@ -139,7 +142,7 @@ class Runner:
         stop: Stop | None = None
         answer = ""
         try:
-            async with self.workspace.running_background():
+            async with running_background(self.workspace):
                 with _time_limit(timeout):
                     answer = await work()
         except (Exception, asyncio.CancelledError) as failure:
@@ -166,9 +169,8 @@ class Runner:
         if begun.planning:
             return await work(agent, replace(task, cites=False), checks)
         task = replace(task, choice=begun.choice, schema=schema)
-        answer = await STRATEGIES["react" if begun.choice == "ask" else self._settings.mode](
-            agent, task, checks
-        )
+        strategy = STRATEGIES["react" if begun.choice == "ask" else self._settings.mode]
+        answer = await (play if actions_among(self.config.tools.values()) else strategy)(agent, task, checks)
         if not schema:
             return answer
         # The guided strategy may have held the answer to it already.

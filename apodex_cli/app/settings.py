@@ -14,6 +14,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -40,6 +41,10 @@ class Settings(Preferences):
     yes: bool = False
     accept_test_changes: bool = False
     allow_net: bool = False
+    web: bool = False
+    web_block: tuple[str, ...] = ()
+    web_private: tuple[str, ...] = ()
+    searxng_url: str | None = Field(None, pattern=r"^https?://[^@]*$")
     mount: tuple[Path, ...] = ()
     env: tuple[str, ...] = ()
     writable: tuple[Path, ...] = ()
@@ -74,6 +79,16 @@ class Settings(Preferences):
         for rule in rules:
             Rule.parse(rule)
         return rules
+
+    @field_validator("web_block", "web_private")
+    @classmethod
+    def _name_hosts(cls, entries: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        for entry in entries:
+            # Late, since it loads the HTTP client.
+            from apodex_cli.tools.web.urls import PrivateHost, Site
+
+            (Site.parse if info.field_name == "web_block" else PrivateHost.parse)(entry)
+        return entries
 
     @field_validator("endpoint")
     @classmethod
@@ -122,11 +137,12 @@ def load(workspace: Path, flags: Mapping[str, Any], remembered: Mapping[str, Any
             key, *inner = map(str, fault["loc"])
             within = f"{'.'.join(inner)}: " if key == "mcp_servers" and inner else ""
             raise UsageError(f"Bad setting {where(key)}: {within}{reason}.") from None
-        # These add up: an editor's servers leave the user's, and no variable lifts a deny.
+        # These add up: an editor's servers leave the user's, and no variable lifts a deny or a block.
         merged |= {
             **values,
             "mcp_servers": {**merged.get("mcp_servers", {}), **given.mcp_servers},
             "deny": tuple(dict.fromkeys((*merged.get("deny", ()), *given.deny))),
+            "web_block": tuple(dict.fromkeys((*merged.get("web_block", ()), *given.web_block))),
         }
     return Settings.model_validate(merged)
 

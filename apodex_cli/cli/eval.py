@@ -13,6 +13,8 @@ from apodex_cli.frontends.options import (
     MaxTurns,
     ModeOption,
     Threads,
+    Web,
+    WebBlock,
     Workers,
     given_settings,
 )
@@ -83,6 +85,8 @@ def run(
         float | None, Option(metavar="SECONDS", help="In place of each task's own limit.")
     ] = None,
     allow_net: Annotated[bool | None, Option("--allow-net", help="Let the jails use the network.")] = None,
+    web: Web = None,
+    web_block: WebBlock = None,
     mount: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A host path to show, read-only.")
     ] = None,

@@ -21,7 +21,7 @@ from sandbox.secrets.jail import WITHHELD, MaskingJail
 
 _BATCH_FILES = 200
 _BATCH_BYTES = 4 << 20
-_OCR_SECONDS = 20
+OCR_SECONDS = 20
 _STAT = r"xargs -0 stat -L --printf '%f %d:%i %s %.9Y/%.9Z %n\0' -- 2>/dev/null"
 
 
@@ -61,7 +61,7 @@ class Library:
         return list(found.values())
 
     async def open(
-        self, path: str, *, ocr_seconds: float = _OCR_SECONDS, pages: Sequence[int] | None = None
+        self, path: str, *, ocr_seconds: float = OCR_SECONDS, pages: Sequence[int] | None = None
     ) -> Document:
         """Raises FileError with the cause. OCR goes on from where it last stopped, or reads those `pages`."""
         entry = await self.entry(path)
@@ -92,7 +92,7 @@ class Library:
         paths = await self._refresh(others, seconds)
         await self._recognise(others if ocr else (), deadline - time.monotonic())
         # Most pictures hold no text, so they do not get all the time.
-        deadline = min(deadline, time.monotonic() + _OCR_SECONDS)
+        deadline = min(deadline, time.monotonic() + OCR_SECONDS)
         paths += await self._refresh(pictures, (deadline - time.monotonic()) / 2)
         await self._recognise(pictures if ocr else (), deadline - time.monotonic())
         known = self._index.gaps()

@@ -14,6 +14,13 @@ from apodex_cli.evals.trial import SEED_STRIDE, SEEDS
 from apodex_cli.session.status import UsageError
 
 _FIXED = {"yes": True, "check": [], "require": []}
+# Where benchmarks are published with their answers. FrontierAgent keeps its models from the first two.
+_ANSWER_SITES = (
+    "huggingface.co/datasets",
+    "huggingface.co/spaces",
+    "huggingface.co/api/datasets",
+    "datasets-server.huggingface.co",
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ def settled(flags: Mapping[str, Any]) -> dict[str, Any]:
         "seed": chosen.seed or 0,
         "mount": [str(path.expanduser().absolute()) for path in chosen.mount],
     }
+    if chosen.web:
+        values["web_block"] = [*dict.fromkeys((*chosen.web_block, *_ANSWER_SITES))]
     if chosen.model and not chosen.endpoint and Path(chosen.model).exists():
         values["model"] = str(Path(chosen.model).resolve())
     return values

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from rich.cells import cell_len, set_cell_size
 
+from apodex_cli.evals.environments import episode
 from apodex_cli.evals.intervals import Estimate
 from apodex_cli.evals.records import Result
 from apodex_cli.evals.report import Comparison, Report, computed_tokens
@@ -58,6 +59,8 @@ def show_report(figures: Report, *, as_json: bool) -> None:
         lines = {
             key: line for key, line in lines.items() if key not in ("pass_rate", "score", "false_claims")
         }
+    if figures.judges == [episode.JUDGE]:
+        lines.pop("false_claims", None)
     shown = [
         (_FIGURES[key][0], *_estimate(value, _FIGURES[key][1]), note)
         for key, (value, note) in lines.items()

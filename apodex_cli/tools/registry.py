@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from apodex_cli.session import history
+from apodex_cli.tools.actions import actions_among
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.instructions import new_instructions
 from apodex_cli.tools.listing import SMALL_PROJECT, project_files
 from apodex_cli.tools.query_tables import QUERY_TABLES
-from apodex_cli.tools.read import READ_FILE
+from apodex_cli.tools.read import READ_FILE, read_tool
 from apodex_cli.tools.replace import STR_REPLACE
 from apodex_cli.tools.search import SEARCH_CODE
 from apodex_cli.tools.search_documents import SEARCH_DOCUMENTS
@@ -24,7 +25,7 @@ from inference.conversation import ToolCall
 from sandbox.errors import FileError
 
 ALWAYS_OFFERED = (BASH, READ_FILE, CREATE_FILE, STR_REPLACE)
-_FILE_TOOLS = (READ_FILE, CREATE_FILE, STR_REPLACE)
+_FILE_TOOLS = (READ_FILE.run, CREATE_FILE.run, STR_REPLACE.run)
 
 
 class ToolRegistry(dict[str, Tool]):
@@ -37,6 +38,9 @@ class ToolRegistry(dict[str, Tool]):
         """For a small model, whose work the guided strategy plans."""
         if self.get(TODO_WRITE.name) is TODO_WRITE:
             del self[TODO_WRITE.name]
+        if actions := actions_among(self.values()):
+            self.clear()
+            self.update((action.name, action) for action in actions)
 
     async def run(self, call: ToolCall, workspace: Workspace, char_budget: int) -> Observation:
         if not (tool := self.get(call.name)):
@@ -52,7 +56,7 @@ class ToolRegistry(dict[str, Tool]):
         except Declined as reason:
             return Observation(f"The user declined this, and said: {reason}", ok=False, declined=True)
         text = observation.text
-        if tool in _FILE_TOOLS and isinstance(path := call.arguments.get("path"), str):
+        if tool.run in _FILE_TOOLS and isinstance(path := call.arguments.get("path"), str):
             instructions = await new_instructions(workspace, [workspace.as_named(path)], char_budget)
             text += f"\n\n[End of the result.]\n{instructions}" if instructions else ""
         # Not every tool's text has come through the jail.
@@ -66,7 +70,9 @@ async def built_in_tools(workspace: Workspace) -> ToolRegistry:
     names = await project_files(workspace)
     if len(names) > SMALL_PROJECT:
         tools.append(SEARCH_CODE)
-    if (await shelf(workspace, names)).worth_searching:
+    held = await shelf(workspace, names)
+    tools[tools.index(READ_FILE)] = read_tool(held.suffixes)
+    if held.worth_searching:
         tools.append(SEARCH_DOCUMENTS)
     if has_data(await table_files(workspace, names)):
         tools.append(QUERY_TABLES)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from apodex_cli.tools.background import HOW_TO_MANAGE
 from apodex_cli.tools.clipping import clip_pageable, with_ending
 from apodex_cli.tools.rules import Call
+from apodex_cli.tools.services import start_command
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import JailError
@@ -56,7 +57,7 @@ async def _start(command: str, workspace: Workspace, char_budget: int) -> Observ
     if "\0" in command:
         raise ToolError("A command cannot contain a NUL character.")
     try:
-        job = await workspace.start_command(command)
+        job = await start_command(workspace, command)
     except JailError as error:
         raise ToolError(str(error)) from None
     report = await clip_pageable(job.report(), workspace, char_budget)

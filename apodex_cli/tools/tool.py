@@ -48,6 +48,8 @@ class Tool:
     """Takes the arguments, the workspace, and how many characters of result the context can spare."""
     advanced: tuple[str, ...] = ()
     """The optional arguments that a small model is not offered."""
+    is_users: bool = False
+    """Whether the user's own program brought it, so that no workflow knows of it."""
 
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters)

@@ -24,7 +24,7 @@ async def shortfall(workspace: Workspace, required: str) -> str | None:
     jail = workspace.jail
     try:
         if kinds.suffix(required) in kinds.VERIFIED and not jail.is_secret(paths[0]):
-            flaw = (await workspace.library.open(paths[0])).flaw
+            flaw = (await workspace.library.open(paths[0], ocr_seconds=0)).flaw
             return f"{required} does not parse: {flaw}." if flaw else None
         # A placeholder need not parse where its value does.
         data = (await jail.unmasked.read(paths[0], limit=_LARGEST)).data

@@ -80,6 +80,18 @@ async def test_a_function_is_a_tool(opened, server):
     assert len(asked) == 3
 
 
+async def test_a_small_model_is_led_to_a_function(opened, server):
+    def weather(city: str):
+        """Today's weather."""
+        return f"rain in {city}"
+
+    server.kind = "I will explain the weather"
+    server.will(say("I will use the tool weather"), call("weather", city="Oslo"), say("It rains."))
+    async with opened(tools=[tool(weather, ask=False)], restarts=True) as agent:
+        assert (await agent.run("is it wet in Oslo?")).answer == "It rains."
+    assert (server.requests[1]["tool_choice"], server.results) == ("required", ["rain in Oslo"])
+
+
 async def test_closing_a_stream_interrupts_its_task_and_the_next_one_runs(opened, server, project):
     server.will(bash("sleep 60; touch late"))
     async with opened(yes=True) as agent:

@@ -192,6 +192,12 @@ def test_an_answer_in_a_schema(example, project):
     assert json.loads(done.stdout) == {"todos": ["mend add"]}
 
 
+@follows("docs/web.md#the-web")
+def test_the_web_is_offered(example, server):
+    example.run(say("2000."))
+    assert "web_fetch" in {tool["function"]["name"] for tool in server.requests[-1]["tools"]}
+
+
 @follows("docs/scripting.md#batches")
 def test_a_batch(example, project):
     (project / "tasks.jsonl").write_text(example.block("jsonl"))

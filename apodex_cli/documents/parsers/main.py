@@ -23,6 +23,7 @@ _PARSERS = {
     ".ppt": "old_office",
     ".odt": "opendocument",
     ".odp": "opendocument",
+    ".webpage": "web_page",
     kinds.NOTEBOOK: "notebook",
     **dict.fromkeys(kinds.PICTURES, "picture"),
     **dict.fromkeys(kinds.WORKBOOKS, "workbook"),

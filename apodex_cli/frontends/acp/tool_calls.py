@@ -20,7 +20,7 @@ from apodex_cli.session.events import MAIN, Called, Checked, CheckKind, Observed
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.session import Session
 
-Kind = Literal["read", "edit", "search", "execute", "switch_mode", "other"]
+Kind = Literal["read", "edit", "search", "execute", "fetch", "switch_mode", "other"]
 Status = Literal["pending", "in_progress", "completed", "failed"]
 Content = (
     schema.ContentToolCallContent
@@ -38,6 +38,9 @@ _LOOKS: dict[str, tuple[Kind, str]] = {
     "search_code": ("search", "Search for"),
     "search_documents": ("search", "Search the documents for"),
     "query_tables": ("search", "Query"),
+    "web_search": ("search", "Search the web for"),
+    "web_fetch": ("fetch", "Fetch"),
+    "download_file": ("fetch", "Download"),
 }
 _TITLE_WIDTH = 200
 _OUTPUT_TAIL = 4000

@@ -36,4 +36,5 @@ def tool(function: Callable[..., object], *, ask: bool = True) -> Tool:
         return Observation(await clip_pageable(workspace.jail.mask(text), workspace, char_budget))
 
     effect = Effect.NETWORK if ask else Effect.READS
-    return Tool(function.__name__, inspect.getdoc(function) or "", signature.model_json_schema(), effect, run)
+    description, schema = inspect.getdoc(function) or "", signature.model_json_schema()
+    return Tool(function.__name__, description, schema, effect, run, is_users=True)

@@ -47,6 +47,8 @@ class Approvals:
 
     async def _change(self, proposal: Proposal) -> None:
         action = "Make this change" if proposal.kind == "edit" else "Run this command"
+        if proposal.kind == "host":
+            action = f"Contact {proposal.subject}, now and for the rest of this session"
         if (lines := proposal.subject.count("\n") + 1) > 1 or len(proposal.subject) > _LONG:
             action += f" ({lines} lines, {len(proposal.subject)} characters, all shown above)"
         choices = f"y, n, a for all {proposal.kind}s in this session"

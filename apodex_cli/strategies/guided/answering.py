@@ -65,7 +65,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     if is_attached:
         return await _from_texts(job, list(texts), is_brief=is_about_code)
     if not (is_about_code or task.schema):
-        return await _reply(job, [], lambda answer: prompt("ungrounded"))
+        return await reply_from(job, [], lambda answer: prompt("ungrounded"))
     parts = await about(job, _CODE_CHARS)
     material = [(file.name, file.text) for file in texts if len(file.text) <= _NAMED_FILE_CHARS]
     parts = [part for part in parts if part.path not in dict(material)]
@@ -73,7 +73,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     # A small model heeds most what it has read last.
     material += [(part.label, part.abridged) for part in reversed(parts)]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
-    return await _reply(job, material, lambda answer: ending, is_brief=True, is_code=True)
+    return await reply_from(job, material, lambda answer: ending, is_brief=True, is_code=True)
 
 
 async def _from_passages(job: Job, found: Findings) -> str | None:
@@ -85,7 +85,7 @@ async def _from_passages(job: Job, found: Findings) -> str | None:
         return f"Source: {'; '.join(behind(answer, job.request, found.passages))}\n{gaps}".strip()
 
     material = [(label(each), f"{each.header}\n{each.text}") for each in reversed(found.passages)]
-    return await _reply(job, material, ending, is_brief=True)
+    return await reply_from(job, material, ending, is_brief=True)
 
 
 async def _from_texts(job: Job, files: Sequence[TextFile], *, is_brief: bool) -> str | None:
@@ -106,7 +106,7 @@ async def _from_texts(job: Job, files: Sequence[TextFile], *, is_brief: bool) ->
             most = min(_NOTE_TOKENS, room // len(parts)) + job.thinking_room
             (notes,) = await job.agent.sample(Question(text, prompt("assistant")), Request(most))
             material.append((f"Notes on part {number} of {name}", notes.text))
-    return await _reply(job, material, is_brief=is_brief)
+    return await reply_from(job, material, is_brief=is_brief)
 
 
 def _parts(text: str, tokens: int, room: int) -> list[str]:
@@ -119,7 +119,7 @@ def _parts(text: str, tokens: int, room: int) -> list[str]:
     return parts
 
 
-async def _reply(
+async def reply_from(
     job: Job,
     material: Sequence[tuple[str, str]],
     ending: Callable[[str], str] | None = None,

@@ -18,6 +18,7 @@ from apodex_cli.session.failures import as_stop
 from apodex_cli.session.status import Status, Stop, Unverified
 from apodex_cli.strategies.guided.answering import answer_from_text, answer_question
 from apodex_cli.strategies.guided.attempts import Attempts, most_attempts
+from apodex_cli.strategies.guided.browsing import browse
 from apodex_cli.strategies.guided.changing import change
 from apodex_cli.strategies.guided.creating import create
 from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
@@ -70,7 +71,7 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     while task.role != "correction" and not is_planning:
         try:
             kind, job = await routed(job)
-            if await call_mcp_tool(job, kind):
+            if await browse(job, kind) or await call_mcp_tool(job, kind):
                 # With the result in sight, the model goes on by itself.
                 kind = None
                 break

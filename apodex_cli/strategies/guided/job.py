@@ -1,6 +1,6 @@
 """What each workflow of the guided strategy is given, and the ways in which it acts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from apodex_cli.agent.dialogue import Question
@@ -60,7 +60,7 @@ class Job:
         may_think = config.settings.thinking or (config.settings.thinking is None and config.model.thinks)
         return (config.settings.thinking_tokens or THINKING_TOKENS) if may_think else 0
 
-    async def act(self, calls: Sequence[tuple[str, dict[str, str]]]) -> Turn:
+    async def act(self, calls: Sequence[tuple[str, Mapping[str, object]]]) -> Turn:
         """These become the model's next calls, with the usual approval and checkpoints."""
         agent = self.agent
         adopted = [ToolCall(f"call_{agent.log.head}_{at}", *call) for at, call in enumerate(calls)]

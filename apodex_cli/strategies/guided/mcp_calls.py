@@ -1,4 +1,4 @@
-"""Leads a small model to one of the user's MCP tools, which no workflow would let it reach.
+"""Leads a small model to one of the user's tools, from MCP or the Python API, which no workflow would reach.
 
 It picks a tool in one question. The runtime loads that tool's schema, and holds the next reply to it.
 """
@@ -12,7 +12,6 @@ from apodex_cli.agent.prompting import prompt
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.guided.routing import Kind
 from apodex_cli.tools.clipping import clip
-from apodex_cli.tools.mcp.catalogue import Listed
 from apodex_cli.tools.mcp.tool import NAME, McpTool
 from apodex_cli.tools.tool import Json
 from inference.conversation import Pattern, Request, RequiredCall
@@ -28,27 +27,32 @@ async def call_mcp_tool(job: Job, kind: Kind) -> bool:
     """Whether the model took the request for a tool's job, and made the call."""
     agent = job.agent
     mcp = agent.config.tools.get(NAME)
-    if not isinstance(mcp, McpTool) or job.task.role == "coordinator":
-        return False
-    tools = [*mcp.catalogue.values()]
+    listed = [*mcp.catalogue.values()] if isinstance(mcp, McpTool) else []
+    own = [tool for tool in agent.config.tools.values() if tool.is_users]
     if kind in _ABOUT_CODE:
         words = set(re.findall(r"[\w-]+", job.request))
-        tools = [tool for tool in tools if words & {tool.server, tool.name}]
-    if not (tools and (tool := await _chosen(job, tools))):
+        listed = [tool for tool in listed if words & {tool.server, tool.name}]
+        own = [tool for tool in own if tool.name in words]
+    offered = {tool.full_name: tool.description for tool in listed} | {
+        tool.name: tool.description for tool in own
+    }
+    if job.task.role == "coordinator" or not (offered and (name := await _chosen(job, offered))):
         return False
-    if not (await job.act([(NAME, {"tool": tool.full_name})])).observations[0].ok:
-        return False
-    spec = mcp.basic_spec(
-        tool={"type": "string", "enum": [tool.full_name]}, arguments=_plain({**tool.schema, "type": "object"})
-    )
-    spec = replace(spec, parameters={**spec.parameters, "required": ["tool", "arguments"]})
+    if isinstance(mcp, McpTool) and name in mcp.catalogue:
+        if not (await job.act([(NAME, {"tool": name})])).observations[0].ok:
+            return False
+        arguments = _plain({**mcp.catalogue[name].schema, "type": "object"})
+        spec = mcp.basic_spec(tool={"type": "string", "enum": [name]}, arguments=arguments)
+        spec = replace(spec, parameters={**spec.parameters, "required": ["tool", "arguments"]})
+    else:
+        spec = agent.config.tools[name].basic_spec()
     await job.turn(Request(agent.budget.reply_tokens, RequiredCall(0, (spec,))))
     return True
 
 
-async def _chosen(job: Job, tools: list[Listed]) -> Listed | None:
-    chars = min(_LIST_CHARS // len(tools), _SUMMARY_CHARS)
-    summaries = {tool.full_name: " ".join(tool.description.split())[:chars] for tool in tools}
+async def _chosen(job: Job, descriptions: dict[str, str]) -> str | None:
+    chars = min(_LIST_CHARS // len(descriptions), _SUMMARY_CHARS)
+    summaries = {name: " ".join(text.split())[:chars] for name, text in descriptions.items()}
     question = Question(
         prompt("route", request=clip(job.request, _REQUEST_CHARS), earlier="", attached=(), required=()),
         prompt("choose_tool", tools=summaries, using=_USING, without=_WITHOUT),
@@ -58,7 +62,7 @@ async def _chosen(job: Job, tools: list[Listed]) -> Listed | None:
     request = Request(_TOKENS, Pattern(f"{_USING}({names})|{_WITHOUT}"), extra_temperature=COLDEST)
     (reply,) = await job.agent.sample(question, request)
     said = re.match(rf"{_USING}`?([\w./-]*\w)", reply.text.strip())
-    return next((tool for tool in tools if said and tool.full_name == said[1]), None)
+    return said[1] if said and said[1] in summaries else None
 
 
 def _plain(schema: Any, depth: int = 0) -> Json:

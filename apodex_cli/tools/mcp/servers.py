@@ -21,6 +21,7 @@ from apodex_cli.tools.mcp.connection import Connection, Refused, ServerError
 from apodex_cli.tools.mcp.programs import OpenJail, installed, search_path
 from apodex_cli.tools.mcp.transports import Lines, Meter, Unjailed, over_http
 from apodex_cli.tools.rules import Call
+from apodex_cli.tools.services import direct_step
 from apodex_cli.tools.tool import Json, Observation, ToolError
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import JailError
@@ -68,7 +69,7 @@ class Servers:
             async with (
                 nullcontext(_OWN_FOLDERS_ONLY)
                 if workspace.read_only
-                else workspace.direct_step(label) as access,
+                else direct_step(workspace, label) as access,
                 self._running(name, access) as (connection, is_new),
             ):
                 result = await connection.ask(

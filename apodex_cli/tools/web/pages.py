@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from apodex_cli.documents import kinds, views
 from apodex_cli.documents.document import Document
 from apodex_cli.documents.index import MemoryIndex
-from apodex_cli.documents.library import Findings
+from apodex_cli.documents.library import OCR_SECONDS, Findings
 from apodex_cli.documents.passages import Passage, passages
 from apodex_cli.documents.reader import Reader
 from apodex_cli.tools.web.client import Response
@@ -40,7 +40,7 @@ class PageReader:
                     file.write(f"{json.dumps(head)}\n".encode())
                 file.write(response.body)
                 file.flush()
-                (parsed,) = await self._reader.parse([str(TMP / Path(file.name).name)])
+                parsed = await self._parse(str(TMP / Path(file.name).name))
         except (FileError, OSError) as error:
             raise WebError(str(error)) from None
         if isinstance(parsed, str):
@@ -52,6 +52,13 @@ class PageReader:
             for at, line in enumerate(parsed.lines)
         ]
         return parsed
+
+    async def _parse(self, path: str) -> Document | str:
+        (parsed,) = await self._reader.parse([path])
+        if isinstance(parsed, str) or not parsed.unread:
+            return parsed
+        texts = await self._reader.recognise([(path, page) for page in parsed.unread], OCR_SECONDS)
+        return parsed.with_ocr(dict(zip(parsed.unread, texts, strict=False)))
 
 
 def _document_suffix(response: Response) -> str | None:

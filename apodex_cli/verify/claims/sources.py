@@ -126,7 +126,7 @@ async def _summary(workspace: Workspace, path: str) -> list[Source]:
     """What the model is told of a document before its text, such as how many pages or rows it has."""
     with suppress(FileError):
         if kinds.suffix(path) in kinds.RENDERED | kinds.DELIMITED:
-            document = await workspace.library.open(path)
+            document = await workspace.library.open(path, ocr_seconds=0)
             heads = [document.lines[each.start] for each in document.sections if each.header and each.place]
             lines = [document.summary, *heads]
             return [Source(short_name(path), lines, [SUMMARY] * len(lines), [""] * len(lines), path=path)]
@@ -211,12 +211,18 @@ async def _paths(workspace: Workspace, written: Sequence[str], events: Sequence[
 
 async def _file(workspace: Workspace, path: str) -> Source | None:
     with suppress(FileError, ToolError):
-        if kinds.suffix(path) not in kinds.RENDERED:
+        if kinds.suffix(path) not in kinds.RENDERED | kinds.PICTURES:
             return replace(_of_text(short_name(path), (await open_text(workspace, path)).text), path=path)
-        document = await workspace.library.open(path)
+        # Of a picture, only what has been read is evidence: most are charts that the agent drew.
+        document = await workspace.library.open(
+            path, pages=() if kinds.suffix(path) in kinds.PICTURES else None
+        )
+        if document.unread and len(document.lines) == len(document.sections):
+            return None
         rows = [(document.lines[at], each) for each, span in document.spans() for at in span[1:]]
         kept = rows[:_MOST_LINES]
         lines, places = [line for line, _ in kept], [each.place for _, each in kept]
         headers = [each.header for _, each in kept]
-        return Source(short_name(path), lines, places, headers, document.cut or kept != rows, path)
+        cut = document.cut or bool(document.unread) or kept != rows
+        return Source(short_name(path), lines, places, headers, cut, path)
     return None
