@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, Protocol
 
+from inference.picture import Picture
+
 THINKING_TOKENS = 1024
 """The reasoning that a reply may take by default, however slow the machine is."""
 REPLY_TOKENS = 8192
@@ -21,6 +23,10 @@ class ModelUnusable(InferenceError):
 
 class ContextFull(InferenceError):
     """The conversation leaves no room for a reply. Nothing was generated."""
+
+
+class CannotSee(InferenceError):
+    """The conversation has a picture, and the model takes none. Nothing was generated."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,8 @@ class Tokens:
 @dataclass(frozen=True)
 class UserTurn:
     text: str
+    pictures: tuple[Picture, ...] = ()
+    """The model sees them before the text."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,10 @@ class Reply:
 
 
 Turn = UserTurn | ToolResult | Reply
+
+
+def pictures_in(turns: Sequence[Turn]) -> list[Picture]:
+    return [picture for turn in turns if isinstance(turn, UserTurn) for picture in turn.pictures]
 
 
 @dataclass(frozen=True)
@@ -220,6 +232,10 @@ class Model(Protocol):
     @property
     def thinks(self) -> bool:
         """Whether it may think before a reply, unless it is told not to."""
+
+    @property
+    def sees(self) -> bool:
+        """Whether it takes pictures, as far as is known. It is false after any `CannotSee`."""
 
     def count(self, text: str) -> int:
         """Tokens in a text; an estimate where the tokenizer is out of reach."""

@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any
 
 from inference.conversation import (
+    CannotSee,
     ContextFull,
     Delta,
     InferenceError,
@@ -23,6 +24,7 @@ from inference.conversation import (
     Turn,
     Usage,
     UserTurn,
+    pictures_in,
 )
 from inference.endpoint_client import OVERFLOW, Client, Refused, Transient, retrying
 from inference.endpoint_discovery import discover
@@ -35,6 +37,7 @@ from inference.endpoint_request import (
     request_body,
 )
 from inference.endpoint_servers import ServedModel
+from inference.endpoint_sight import Sight
 from inference.endpoint_window import Window, least_tokens, most_reasoning, most_tokens
 from inference.prompts import prompt
 
@@ -63,6 +66,7 @@ class EndpointModel:
         self._client = client
         self._served = served
         self._window = Window(served, window)
+        self._sight = Sight(served, client)
         self._refused: set[str] = set()
         self.name = served.id
         self.thinks = served.thinks
@@ -88,6 +92,10 @@ class EndpointModel:
     def reply_tokens(self) -> int:
         return min(_REPLY_TOKENS, self.window)
 
+    @property
+    def sees(self) -> bool:
+        return not self._sight.fault
+
     def count(self, text: str) -> int:
         return estimate(text)
 
@@ -101,7 +109,7 @@ class EndpointModel:
         transient: bool = False,
     ) -> "EndpointConversation":
         return EndpointConversation(
-            self._client, self._served, self._window, self._refused, system, tools, thinking
+            self._client, self._served, self._window, self._sight, self._refused, system, tools, thinking
         )
 
     async def close(self) -> None:
@@ -114,6 +122,7 @@ class EndpointConversation:
         client: Client,
         served: ServedModel,
         window: Window,
+        sight: Sight,
         refused: set[str],
         system: str,
         tools: Sequence[ToolSpec],
@@ -122,6 +131,7 @@ class EndpointConversation:
         self._client = client
         self._served = served
         self._window = window
+        self._sight = sight
         self._refused = refused
         self._system = system
         self._tools = tuple(tools)
@@ -148,6 +158,8 @@ class EndpointConversation:
 
     async def generate(self, request: Request, on_delta: Callable[[Delta], None]) -> Reply:
         self._require_idle()
+        if self._sight.fault and pictures_in(self._turns):
+            raise CannotSee(self._sight.fault)
         if not self.free_tokens:
             raise ContextFull(
                 f"The conversation takes about {self._used_tokens()} tokens and the window holds "
@@ -214,8 +226,13 @@ class EndpointConversation:
             drafts.append(
                 draft := Draft(self._capping(None if is_capped else request.thinking_tokens, shown.show))
             )
-            if not await self._stream(body, draft):
-                return None
+            try:
+                if not await self._stream(body, draft):
+                    return None
+            except Transient as failure:
+                # llama-server and Ollama refuse a picture with HTTP 500.
+                self._sight.examine(failure, self._turns)
+                raise
             return draft.finish(self._turns, only_one_call=isinstance(request.form, RequiredCall))
 
         while True:
@@ -236,10 +253,12 @@ class EndpointConversation:
             except Refused as refusal:
                 fields = [*({"max_tokens"} - dropped), *optional_fields(self._served, body)]
                 if not (named := next(filter(refusal.names, fields), None)):
+                    self._sight.examine(refusal, self._turns)
                     raise
                 dropped.add(named)
             else:
                 self._refused |= dropped - {"max_tokens"}
+                self._sight.accepted(self._turns)
                 return reply
 
     def _capping(self, budget: int | None, on_delta: Callable[[Delta], None]) -> Callable[[Delta], None]:

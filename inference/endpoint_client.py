@@ -30,23 +30,27 @@ OVERFLOW = re.compile(
 )
 
 
-class Transient(InferenceError):
+class ServerError(InferenceError):
+    """With the server's own words, if it answered."""
+
+    def __init__(self, message: str, complaint: str = "") -> None:
+        super().__init__(message)
+        self.complaint = complaint
+
+
+class Transient(ServerError):
     """A failure that another attempt may not meet."""
 
-    def __init__(self, message: str, retry_after: float = 0.0) -> None:
-        super().__init__(f"{message}. Check the server, then try again.")
+    def __init__(self, message: str, retry_after: float = 0.0, complaint: str = "") -> None:
+        super().__init__(f"{message}. Check the server, then try again.", complaint)
         self.retry_after = retry_after
 
 
-class Refused(InferenceError):
+class Refused(ServerError):
     """The server finds fault with the request."""
 
-    def __init__(self, message: str, complaint: str) -> None:
-        super().__init__(message)
-        self._complaint = complaint
-
     def names(self, field: str) -> bool:
-        return re.search(rf"(?<![\w-]){field}(?![\w-])", self._complaint) is not None
+        return re.search(rf"(?<![\w-]){field}(?![\w-])", self.complaint) is not None
 
 
 class KeyRefused(ModelUnusable):
@@ -175,7 +179,7 @@ class Client:
         if status == 404:
             return ModelUnusable(f"{said}. Check the model's name, and that the URL ends in /v1.")
         if status in (408, 429) or status >= 500:
-            return Transient(said, retry_after)
+            return Transient(said, retry_after, complaint)
         if status == 413 or OVERFLOW.search(complaint):
             return ContextFull(f"{said}.")
         return Refused(f"{said}. Check the server's options, such as those for tool calls.", complaint)

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from inference.conversation import ModelUnusable
 from inference.endpoint_client import Client
-from inference.endpoint_servers import BY_OWNER, LLAMA_SERVER, LM_STUDIO, OLLAMA, UNKNOWN, ServedModel
+from inference.endpoint_servers import BY_OWNER, LLAMA_SERVER, LM_STUDIO, OLLAMA, SGLANG, UNKNOWN, ServedModel
 from inference.endpoint_wire import (
     LlamaProperties,
     OfferedModel,
     OllamaDetails,
     OllamaLoaded,
+    SglangInfo,
     StudioModels,
 )
 
@@ -37,9 +38,13 @@ async def discover(client: Client, wanted: str | None) -> ServedModel:
         if studio := await client.probe(_STUDIO_MODELS, StudioModels):
             return await _of_lm_studio(client, candidates, studio)
     refuses = server is not UNKNOWN or bool(first.window)
-    served = ServedModel(first.id, server, first.root or "", first.window, may_truncate=not refuses)
+    served = ServedModel(
+        first.id, server, first.root or "", first.window, may_truncate=not refuses, sees=first.sees
+    )
     if server is LLAMA_SERVER:
         return await _of_llama_server(client, served)
+    if server is SGLANG and (info := await client.probe("../model_info", SglangInfo)):
+        served = replace(served, sees=info.has_image_understanding)
     return served if server is UNKNOWN else replace(served, slots=_BATCHING_SLOTS)
 
 
@@ -66,6 +71,7 @@ async def _of_llama_server(client: Client, served: ServedModel) -> ServedModel:
         served,
         origin=found.model_path.rpartition("/")[2],
         window=served.window or found.window,
+        sees=found.sees,
         slots=1 if found.total_slots == _SHARED_SLOTS else found.total_slots,
         temperature=served.temperature if found.temperature is None else found.temperature,
     )
@@ -98,6 +104,7 @@ async def _of_ollama(
         OLLAMA,
         window=window,
         thinks=details.can("thinking"),
+        sees=None if details.capabilities is None else details.can("vision"),
         sampling=stated,
         fallback_sampling=_OLLAMA_SAMPLING,
     )
@@ -116,7 +123,7 @@ async def _of_lm_studio(
         greeting = [{"role": "user", "content": "Hi"}]
         await client.load("chat/completions", {"model": name, "messages": greeting, "max_tokens": 1})
         studio = await client.probe(_STUDIO_MODELS, StudioModels) or studio
-    return ServedModel(name, LM_STUDIO, window=studio.windows.get(name))
+    return ServedModel(name, LM_STUDIO, window=studio.windows.get(name), sees=studio.sees(name))
 
 
 def _none_suits(client: Client, candidates: Sequence[OfferedModel], purpose: str) -> ModelUnusable:

@@ -1,13 +1,24 @@
 """A conversation as a chat-completions request, and an estimate of its tokens."""
 
+import base64
 import json
 import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from inference.conversation import Request, RequiredCall, Schema, ToolResult, ToolSpec, Turn, UserTurn
+from inference.conversation import (
+    Request,
+    RequiredCall,
+    Schema,
+    ToolResult,
+    ToolSpec,
+    Turn,
+    UserTurn,
+    pictures_in,
+)
 from inference.endpoint_servers import ServedModel
 from inference.model_cards import card_named
+from inference.picture import Picture
 from inference.prompts import prompt
 
 BYTES_PER_TOKEN = 3.5
@@ -117,7 +128,17 @@ def estimate_opening(system: str, tools: Sequence[ToolSpec]) -> int:
 
 
 def estimate_turns(turns: Sequence[Turn]) -> int:
-    return sum(estimate(to_json(_message(turn))) for turn in turns)
+    worded = (UserTurn(turn.text) if isinstance(turn, UserTurn) else turn for turn in turns)
+    return sum(estimate(to_json(_message(turn))) for turn in worded) + estimate_pictures(turns)
+
+
+def estimate_pictures(turns: Sequence[Turn]) -> int:
+    return sum(picture.estimated_tokens for picture in pictures_in(turns))
+
+
+def _image(picture: Picture) -> dict[str, Any]:
+    url = f"data:image/png;base64,{base64.b64encode(picture.png).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
@@ -129,7 +150,8 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
 
 def _message(turn: Turn, reasoning_fields: Sequence[str] = (), *, in_tags: bool = True) -> dict[str, Any]:
     if isinstance(turn, UserTurn):
-        return {"role": "user", "content": turn.text}
+        parts = [*map(_image, turn.pictures), {"type": "text", "text": turn.text}]
+        return {"role": "user", "content": parts if turn.pictures else turn.text}
     if isinstance(turn, ToolResult):
         return {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
     message: dict[str, Any] = {"role": "assistant", "content": turn.text}

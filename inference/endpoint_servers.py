@@ -60,6 +60,8 @@ class ServedModel:
     may_truncate: bool = True
     """Whether a prompt that is too long may be cut without a word, where others refuse it."""
     thinks: bool = True
+    sees: bool | None = None
+    """Whether it takes pictures. None if the server does not say."""
     slots: int = 1
     """How many requests it is known to serve at once, each with a whole window."""
     sampling: Mapping[str, float] = field(default_factory=dict)

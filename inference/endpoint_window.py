@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from inference.conversation import ContextFull, ModelUnusable, Reply, Turn, UserTurn
-from inference.endpoint_request import to_json
+from inference.endpoint_request import estimate_pictures, to_json
 from inference.endpoint_servers import ServedModel
 
 ASSUMED_WINDOW = 32768
@@ -89,7 +89,7 @@ def most_tokens(turns: Sequence[Turn]) -> int:
         for turn in turns
     )
     wide = (len(text.encode(errors="replace")) - len(text)) // 4
-    return len(_SHORT_PIECE.findall(text)) + wide + _TEMPLATE_TOKENS * len(turns)
+    return len(_SHORT_PIECE.findall(text)) + wide + _TEMPLATE_TOKENS * len(turns) + estimate_pictures(turns)
 
 
 def most_reasoning(turns: Sequence[Turn]) -> int:

@@ -14,6 +14,13 @@ class OfferedModel(BaseModel):
         default=None,
         validation_alias=AliasChoices("max_model_len", "context_length", AliasPath("meta", "n_ctx")),
     )
+    modalities: list[str] | None = Field(
+        default=None, validation_alias=AliasPath("architecture", "input_modalities")
+    )
+
+    @property
+    def sees(self) -> bool | None:
+        return None if self.modalities is None else "image" in self.modalities
 
 
 class ModelList(BaseModel):
@@ -23,12 +30,17 @@ class ModelList(BaseModel):
 class LlamaProperties(BaseModel):
     total_slots: PositiveInt = 1
     model_path: str = ""
+    sees: bool | None = Field(default=None, validation_alias=AliasPath("modalities", "vision"))
     window: NonNegativeInt | None = Field(
         default=None, validation_alias=AliasPath("default_generation_settings", "n_ctx")
     )
     temperature: float | None = Field(
         default=None, validation_alias=AliasPath("default_generation_settings", "params", "temperature")
     )
+
+
+class SglangInfo(BaseModel):
+    has_image_understanding: bool
 
 
 class OllamaProcess(BaseModel):
@@ -58,6 +70,7 @@ class StudioInstance(BaseModel):
 class StudioModel(BaseModel):
     key: str
     type: str
+    sees: bool | None = Field(default=None, validation_alias=AliasPath("capabilities", "vision"))
     loaded_instances: list[StudioInstance] = []
 
 
@@ -68,6 +81,10 @@ class StudioModels(BaseModel):
     def windows(self) -> dict[str, int]:
         """Of the models that are loaded."""
         return {each.id: each.window for model in self.models for each in model.loaded_instances}
+
+    def sees(self, instance: str) -> bool | None:
+        loaded = ((each.id, model) for model in self.models for each in model.loaded_instances)
+        return next((model.sees for name, model in loaded if name == instance), None)
 
 
 class CallFragment(BaseModel):

@@ -41,7 +41,7 @@ def _keep_error(level: int, text: bytes, _: object) -> None:
         errors.append(" ".join(text.decode(errors="replace").split()))
 
 
-_log_callback = api.llama_log_callback(_keep_error)
+log_callback = api.llama_log_callback(_keep_error)
 
 
 def first_error() -> str:
@@ -133,7 +133,7 @@ class Weights:
         `cache_folder` keeps for the next process the tokens, and weights that are all the CPU's.
         """
         _require_gguf(path)
-        api.llama_log_set(_log_callback, None)
+        api.llama_log_set(log_callback, None)
         start_backends()
         # Text is tokenised in parts, and SentencePiece would put a space before each of them.
         overrides = (api.llama_model_kv_override * 2)()

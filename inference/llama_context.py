@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from inference.attention import Attention
 from inference.conversation import InferenceError, ModelUnusable
 from inference.llama import Logits, Weights, api, errors, first_error
 from inference.mtp_layer import MtpLayer
+from inference.picture_tokens import without_position
+from inference.projector import Projector
 
 _PARTIAL = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _WHOLE = 0
@@ -27,6 +30,7 @@ class Span:
 
     sequence: int
     position: int
+    """How many tokens come before them."""
     tokens: Sequence[int]
     wants_logits: bool
     draft: Sequence[int] = ()
@@ -60,6 +64,7 @@ class Context:
         draft: int,
         attention: Attention = Attention.DEFAULT,
         on_node: Any = None,
+        projector: Projector | None = None,
     ) -> None:
         """To take back `draft` tokens, a recurrent model keeps as many copies of its state."""
         params = api.llama_context_default_params()
@@ -85,6 +90,9 @@ class Context:
         self.forgets = weights.recurrent or weights.sliding_window > 0
         self._rollback: int = api.llama_n_rs_seq(self._context)
         self._draft = draft
+        self._projector = projector
+        # For each sequence, the indices of the tokens that take no position.
+        self._unplaced: list[list[int]] = [[] for _ in range(sequences)]
         try:
             self.mtp = MtpLayer(weights, sequences, threads) if weights.has_mtp else None
         except ModelUnusable:
@@ -110,11 +118,16 @@ class Context:
             return
         # The last step is a long one, because the old state and the new memory exist together.
         doubled = 1 << (length - 1).bit_length()
+        self._reopen(doubled if doubled <= self._window // 4 else self._window, self._params.n_batch)
+
+    def _reopen(self, capacity: int, batch: int) -> None:
         states = [self.save(sequence, _WHOLE) for sequence in range(self._params.n_seq_max)]
         api.llama_free(self._context)
+        earlier, self._params.n_batch, self._params.n_ubatch = self._params.n_batch, batch, batch
         try:
-            self._open(doubled if doubled <= self._window // 4 else self._window)
+            self._open(capacity)
         except ModelUnusable:
+            self._params.n_batch = self._params.n_ubatch = earlier
             self._open(self._capacity)
             raise
         finally:
@@ -128,7 +141,8 @@ class Context:
         self._make_room(max(span.position + len(span.tokens) + len(span.draft) for span in spans))
         batch, size, rows = self._batch, 0, {}
         for span in spans:
-            for position, token in enumerate((*span.tokens, *span.draft), span.position):
+            start = self._position(span.sequence, span.position)
+            for position, token in enumerate((*span.tokens, *span.draft), start):
                 batch.token[size] = token
                 batch.pos[size] = position
                 batch.n_seq_id[size] = 1
@@ -155,6 +169,29 @@ class Context:
             for sequence, wanted in rows.items()
         }
 
+    def decode_tile(self, sequence: int, start: int, pending: list[int], batch: int) -> int:
+        """Computes the tile of a picture that `pending` begins with, and returns its length."""
+        if not self._projector:
+            raise InferenceError("The model has no vision projector. Choose another model.")
+        tile = self._projector.tile_at(pending)
+        count = len(tile.tokens)
+        self._make_room(start + count)
+        if tile.bidirectional:
+            batch = count
+            if count > self._params.n_batch:
+                self._reopen(self._capacity, count)
+        self._projector.decode(tile, self._context, sequence, self._position(sequence, start), batch)
+        api.llama_synchronize(self._context)
+        self._unplaced[sequence] += without_position(tile.tokens, start)
+        if self.mtp:
+            # The layer reads consecutive tokens, so it begins again after the picture.
+            self.mtp.truncate(sequence, 0)
+        return count
+
+    def _position(self, sequence: int, length: int) -> int:
+        """That of the token after the first `length`. With M-RoPE, each picture leaves it further behind."""
+        return length - bisect_left(self._unplaced[sequence], length)
+
     def use_threads(self, count: int) -> None:
         self._params.n_threads = self._params.n_threads_batch = count
         api.llama_set_n_threads(self._context, count, count)
@@ -167,10 +204,11 @@ class Context:
 
     def can_rewind(self, sequence: int, length: int) -> bool:
         """llama.cpp reuses the cells that a sliding window has left, and would rewind into the gap."""
-        if length == 0 or length > api.llama_memory_seq_pos_max(self._memory, sequence):
+        position = self._position(sequence, length)
+        if position == 0 or position > api.llama_memory_seq_pos_max(self._memory, sequence):
             return True
         oldest: int = api.llama_memory_seq_pos_min(self._memory, sequence)
-        return not self._recurrent and oldest <= max(0, length - self._sliding_window)
+        return not self._recurrent and oldest <= max(0, position - self._sliding_window)
 
     def snapshot_size(self, sequence: int) -> int:
         return int(api.llama_state_seq_get_size_ext(self._context, sequence, _PARTIAL))
@@ -186,11 +224,12 @@ class Context:
 
     def truncate(self, sequence: int, length: int) -> int:
         """Keep the first `length` tokens, or none where llama.cpp refuses. Returns how many."""
-        if not api.llama_memory_seq_rm(self._memory, sequence, length, -1):
+        if not api.llama_memory_seq_rm(self._memory, sequence, self._position(sequence, length), -1):
             api.llama_memory_seq_rm(self._memory, sequence, -1, -1)
             length = 0
+        del self._unplaced[sequence][bisect_left(self._unplaced[sequence], length) :]
         if self.mtp:
-            self.mtp.truncate(sequence, length)
+            self.mtp.truncate(sequence, self._position(sequence, length))
         return length
 
     def copy(self, source: int, target: int) -> None:
@@ -200,6 +239,7 @@ class Context:
         api.llama_memory_seq_cp(self._memory, source, target, -1, -1)
         if state:
             self.restore(target, state)
+        self._unplaced[target] = list(self._unplaced[source])
         if self.mtp:
             self.mtp.copy(source, target)
 
@@ -223,11 +263,11 @@ class Context:
         except ModelUnusable:
             return False
         ids, count = (api.llama_token * length)(), ctypes.c_size_t()
-        return bool(
-            api.llama_state_seq_load_file(
-                self._context, os.fsencode(path), sequence, ids, length, ctypes.byref(count)
-            )
+        read = api.llama_state_seq_load_file(
+            self._context, os.fsencode(path), sequence, ids, length, ctypes.byref(count)
         )
+        self._unplaced[sequence] = without_position(ids[: count.value])
+        return bool(read)
 
     def free(self) -> None:
         if self.mtp:

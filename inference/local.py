@@ -21,6 +21,7 @@ from inference.local_conversation import LocalConversation
 from inference.model_cards import card_for
 from inference.paging import Paging, within_budget
 from inference.prefetch import prefetcher
+from inference.projector import Projector
 from inference.scheduler import Scheduler
 from inference.state_cache import CacheSettings, StateCache
 from inference.template import ChatTemplate
@@ -49,12 +50,17 @@ class LocalModel:
         self._engine = engine
         self._language = language
 
+    @property
+    def sees(self) -> bool:
+        return not self._language.projector.fault
+
     @classmethod
     async def load(
         cls,
         path: Path,
         *,
         name: str | None = None,
+        projector: Path | None = None,
         window: int | None = None,
         threads: int | None = None,
         gpu_layers: int = -1,
@@ -94,12 +100,14 @@ class LocalModel:
                 mtp=mtp and draft != 0,
             )
             resources.callback(weights.free)
+            cores = threads or usable_cores()
+            encoder = Projector(projector, weights, cores)
+            resources.callback(encoder.free)
             # Opening the context keeps one core in llama.cpp for as long as this takes on another.
             learning = resources.enter_context(ThreadPoolExecutor(1)).submit(
-                _learn_language, path, called, weights
+                _learn_language, path, called, weights, encoder
             )
             size = min(window or DEFAULT_WINDOW, weights.trained_window)
-            cores = threads or usable_cores()
             batch = choose_batch(weights, cores)
             attention, batch = choose_attention(weights, window=size, sequences=sequences, batch=batch)
             if paging:
@@ -119,6 +127,7 @@ class LocalModel:
                 draft=ahead,
                 attention=attention,
                 on_node=paging and prefetcher(paging),
+                projector=encoder,
             )
             saved = StateCache(cache, _state_key(path, gpu_layers, attention), size) if cache else None
             resources.callback(context.free)
@@ -159,15 +168,17 @@ def _state_key(path: Path, *settings: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def _learn_language(path: Path, name: str, weights: Weights) -> Language:
+def _learn_language(path: Path, name: str, weights: Weights, projector: Projector) -> Language:
     source = weights.metadata("tokenizer.chat_template.tool_use") or weights.metadata(
         "tokenizer.chat_template"
     )
     if not source:
         raise ModelUnusable(f"{path} has no chat template. Choose an instruct or chat model.")
-    vocabulary = Vocabulary(weights)
+    vocabulary = Vocabulary(weights, projector.tokens)
     framing = Framing(ChatTemplate(source, vocabulary.bos_text, vocabulary.eos_text), vocabulary)
     if not framing.ends:
         raise ModelUnusable(f"{path} has no token that ends a reply. Choose an instruct or chat model.")
     grammars = Grammars(vocabulary, framing.ends, [*framing.banned, *framing.dialect.tokens.values()])
-    return Language(vocabulary, framing, grammars, card_for(name, weights.metadata), weights.parameters)
+    return Language(
+        vocabulary, framing, grammars, card_for(name, weights.metadata), weights.parameters, projector
+    )

@@ -3,9 +3,10 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 
 from inference.conversation import (
+    CannotSee,
     ContextFull,
     Delta,
     InferenceError,
@@ -17,10 +18,12 @@ from inference.conversation import (
     ToolSpec,
     Turn,
     UserTurn,
+    pictures_in,
 )
 from inference.drafting import Drafter
 from inference.engine import Engine
 from inference.generation import Generation
+from inference.picture_tokens import is_stand_in
 from inference.prefixes import common_length
 from inference.snapshots import Worth
 from inference.writer import Language, ReplyWriter
@@ -87,6 +90,8 @@ class LocalConversation:
                 f"A reply cannot be limited to {request.max_tokens} tokens. Allow 1 or more."
             )
         prompt = self.tokens
+        if (fault := self._language.projector.fault) and pictures_in(self._turns):
+            raise CannotSee(fault)
         if len(prompt) >= self._window:
             raise ContextFull(
                 f"The conversation takes {len(prompt)} tokens and the window holds {self._window}. "
@@ -95,7 +100,7 @@ class LocalConversation:
         limit = min(request.max_tokens, self._window - len(prompt))
         writer = ReplyWriter(self._language, request, self._tools, self._thinking, limit)
         language = self._language
-        sources = [*self._blank_calls(), *self._abandoned, *prompt]
+        sources = [*self._blank_calls(), *self._abandoned, *filterfalse(is_stand_in, prompt)]
         drafter = Drafter(
             language.vocabulary, language.odds, sources, escapes=language.framing.dialect.escapes
         )

@@ -18,7 +18,8 @@ from inference.llama import Logits
 from inference.llama_context import Span
 from inference.mtp_drafting import MtpDrafter
 from inference.mtp_layer import MtpLayer
-from inference.prefixes import common_length
+from inference.picture_tokens import is_stand_in, text_length
+from inference.prefixes import common_length, reusable
 from inference.snapshots import Snapshot, Snapshots, Worth
 from inference.state_cache import StateCache
 from inference.threads import Threads
@@ -78,6 +79,8 @@ class State(Protocol):
 
     def decode(self, spans: Sequence[Span]) -> dict[int, list[Logits]]: ...
 
+    def decode_tile(self, sequence: int, start: int, pending: list[int], batch: int) -> int: ...
+
     def use_threads(self, count: int) -> None: ...
 
     def longest_draft(self, pending: int) -> int: ...
@@ -105,11 +108,6 @@ class _Slot:
     owner: object = None
     last_used: int = 0
     transient: bool = False
-
-
-def _reusable(tokens: Sequence[int], prompt: Sequence[int]) -> int:
-    """The prompt's last token is never reused, because the logits after it are needed."""
-    return common_length(tokens, prompt[:-1])
 
 
 class Scheduler:
@@ -181,6 +179,9 @@ class Scheduler:
             if slot.job and slot.job.over:
                 slot.job, slot.pending = None, []
         self._waiting = [job for job in self._waiting if not job.over and not self._admit(job)]
+        for slot in self._slots:
+            if slot.job and slot.pending and is_stand_in(slot.pending[0]):
+                self._look(slot, slot.job)
         if spans := self._plan():
             self._run(spans)
 
@@ -227,7 +228,7 @@ class Scheduler:
         return length
 
     def _offer(self, slot: _Slot, prompt: Sequence[int]) -> tuple[int, Snapshot | None]:
-        shared = _reusable(slot.computed, prompt)
+        shared = reusable(slot.computed, prompt)
         if self._state.can_rewind(slot.sequence, shared):
             return shared, None
         snapshot = self._snapshots.nearest(prompt[:shared])
@@ -251,22 +252,53 @@ class Scheduler:
     def _awaits_sibling(self, job: Job) -> bool:
         """Waiting for a shared prefix is cheaper than computing it twice."""
         for slot in self._slots:
-            if slot.job and (shared := _reusable(slot.job.prompt, job.prompt)) > len(slot.computed):
+            if slot.job and (shared := reusable(slot.job.prompt, job.prompt)) > len(slot.computed):
                 if self._state.forgets:
                     slot.landmarks.setdefault(shared, Worth.NOTE)
                 return True
         return False
 
+    def _look(self, slot: _Slot, job: Job) -> None:
+        """Computes the next tile of a picture, which shares no batch with text."""
+        if self._threads:
+            self._state.use_threads(self._threads.count(self._batch))
+        try:
+            count = self._state.decode_tile(
+                slot.sequence, len(slot.computed), slot.pending, self._room([slot])
+            )
+        except Exception as error:
+            self._fail([slot], error)
+            return
+        slot.computed += slot.pending[:count]
+        del slot.pending[:count]
+        self._keep_landmark(slot)
+        job.computed(len(slot.computed))
+
+    def _fail(self, slots: Sequence[_Slot], error: Exception) -> None:
+        if isinstance(error, MemoryError):
+            # No context is left to clean up, so the engine ends.
+            raise error
+        for slot in slots:
+            self._state.truncate(slot.sequence, 0)
+            job, slot.job, slot.computed, slot.pending = slot.job, None, [], []
+            if job:
+                job.fail(error)
+
+    def _room(self, slots: Sequence[_Slot]) -> int:
+        if not (self._most_pairs and slots):
+            return self._batch
+        depth = max(len(slot.computed) for slot in slots) + self._batch
+        return min(self._batch, max(self._most_pairs // depth, len(slots)))
+
     def _plan(self) -> list[Span]:
         """Shortest first, each within an even share, so that a long prompt starves nobody."""
-        running = sorted((slot for slot in self._slots if slot.job), key=lambda slot: len(slot.pending))
-        spans, room = [], self._batch
-        if self._most_pairs and running:
-            depth = max(len(slot.computed) for slot in running) + room
-            room = min(room, max(self._most_pairs // depth, len(running)))
+        at_text = (slot for slot in self._slots if slot.job and text_length(slot.pending[:1]))
+        running = sorted(at_text, key=lambda slot: len(slot.pending))
+        spans, room = [], self._room(running)
         for index, slot in enumerate(running):
             ahead = [length - len(slot.computed) for length in slot.landmarks if length > len(slot.computed)]
             tokens = slot.pending[: min([room // (len(running) - index), *ahead])]
+            del tokens[text_length(tokens) :]
             room -= len(tokens)
             spans.append(
                 Span(slot.sequence, len(slot.computed), tokens, len(tokens) == len(slot.pending), ())
@@ -305,14 +337,8 @@ class Scheduler:
         started = time.perf_counter()
         try:
             logits = self._state.decode(spans)
-        except MemoryError:
-            # No context is left to clean up, so the engine ends.
-            raise
         except Exception as error:
-            for span, slot, job in batch:
-                self._state.truncate(span.sequence, 0)
-                slot.computed = []
-                job.fail(error)
+            self._fail([slot for _, slot, _ in batch], error)
             return
         seconds = time.perf_counter() - started
         if any(span.draft for span in spans) or all(len(span.tokens) == 1 for span in spans):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inference.llama_context import saved_tokens
-from inference.prefixes import begins, common_length
+from inference.prefixes import begins, common_length, reusable
 
 _CHUNK = 8 << 20
 # Reading a token's state from disk is hundreds of times quicker than computing it.
@@ -52,7 +52,7 @@ class StateCache:
             self.tidy()
         offers = []
         for path, saved in self._entries().items():
-            shared = common_length(saved, prompt[:-1])
+            shared = reusable(saved, prompt)
             if len(saved) <= self._window and (shared == len(saved) or not whole):
                 offers.append((shared - len(saved) / _WORTH_READING, shared, len(saved), path))
         for gain, shared, length, path in sorted(offers, reverse=True):

@@ -15,7 +15,7 @@ from jinja2.nodes import Node
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from inference.conversation import ModelUnusable, ToolCall, ToolSpec
+from inference.conversation import ModelUnusable, ToolCall, ToolResult, ToolSpec, UserTurn
 from inference.vocabulary import Markup, Part, text_of
 
 
@@ -29,6 +29,10 @@ class TemplateRefused(ModelUnusable):
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     parts: Sequence[Part]
+
+
+def content(turn: UserTurn | ToolResult) -> list[Part]:
+    return [*turn.pictures, turn.text] if isinstance(turn, UserTurn) else [turn.text]
 
 
 class _GenerationBlock(Extension):
@@ -65,6 +69,9 @@ class ChatTemplate:
             self._template = environment.from_string(source)
         except jinja2.TemplateError as error:
             raise TemplateRefused(error) from error
+        # Some vision models' templates drop a message unless its content is a list of typed parts.
+        self._wants_lists = False
+        self._wants_lists = self.probe([Message("user", [])]) is None
 
     def render(
         self,
@@ -87,7 +94,9 @@ class ChatTemplate:
             return f"{stem}x{len(slots) - 1}x"
 
         variables: dict[str, Any] = {
-            "messages": [{"role": m.role, "content": f"{stem}x{i}x"} for i, m in enumerate(messages)],
+            "messages": [
+                {"role": m.role, "content": self._content(f"{stem}x{i}x")} for i, m in enumerate(messages)
+            ],
         }
         if tools:
             listed = [_describe(tool) for tool in tools]
@@ -126,6 +135,9 @@ class ChatTemplate:
             return self._run({"messages": messages, "tools": [_describe(tool)]})
         except TemplateRefused:
             return ""
+
+    def _content(self, text: str) -> object:
+        return [{"type": "text", "text": text}] if self._wants_lists else text
 
     def _run(self, variables: dict[str, Any], today: date | None = None) -> str:
         try:

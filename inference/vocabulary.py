@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
+
+from inference.picture import Picture
 
 if TYPE_CHECKING:
     from inference.llama import Weights
@@ -18,7 +20,7 @@ class Markup:
     text: str
 
 
-Part = Markup | str
+Part = Markup | Picture | str
 """A plain string comes from a user, a file, a tool or a model, and always stays text."""
 
 # llama.cpp's pre-tokenizers recurse or take quadratic time within one unbroken run.
@@ -26,11 +28,15 @@ _LONG_RUN = re.compile(r"\S{1024}|\s{1024}")
 
 
 def text_of(parts: Iterable[Part]) -> str:
-    return "".join(part if isinstance(part, str) else part.text for part in parts)
+    return "".join(
+        part if isinstance(part, str) else part.text for part in parts if not isinstance(part, Picture)
+    )
 
 
 class Vocabulary:
-    def __init__(self, weights: "Weights") -> None:
+    def __init__(self, weights: "Weights", see: Callable[[Picture], list[int]] = lambda _: []) -> None:
+        """`see` gives a picture's tokens."""
+        self._see = see
         self._weights = weights
         self.pieces, kinds = weights.tokens()
         special = [(token, self.pieces[token], kind) for token, kind in kinds]
@@ -58,6 +64,10 @@ class Vocabulary:
         for part in parts:
             if isinstance(part, str):
                 text += part
+                continue
+            if isinstance(part, Picture):
+                tokens += [*self._encode_text(text), *self._see(part)]
+                text = ""
                 continue
             for index, fragment in enumerate(self.marker.split(part.text)):
                 if index % 2:

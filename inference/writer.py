@@ -29,6 +29,7 @@ from inference.drafting import Odds
 from inference.framing import Framing
 from inference.llama import Logits
 from inference.model_cards import Card
+from inference.projector import Projector
 from inference.prompts import prompt
 from inference.reader import ReplyReader
 from inference.sampling import Sampler
@@ -49,6 +50,7 @@ class Language:
     grammars: Grammars
     card: Card
     parameters: int
+    projector: Projector
     odds: Odds = field(default_factory=Odds)
 
 

@@ -12,6 +12,7 @@ from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session import history
 from apodex_cli.session.events import (
+    Attached,
     Called,
     Checked,
     Compacted,
@@ -84,10 +85,18 @@ class Compactor:
         kept, notes = self._tail(turns), await self._notes()
         project = await survey(self._workspace, dialogue.window)
         skills = await self._skills(project.skills, kept)
+        dropped = [turn for turn in turns if turn not in kept]
+        carried = self._pictures(dropped, kept)
         text = prompt(
-            "digest", orientation=project.orientation(), notes=notes, **skills, **self._record(kept)
+            "digest",
+            orientation=project.orientation(),
+            notes=notes,
+            pictures=[each.name for each in carried],
+            unseen=[each.name for each in history.pictures(dropped) if each not in carried],
+            **skills,
+            **self._record(kept),
         )
-        log.append(Compacted(text=text, kept=len(kept), dropped=len(turns) - len(kept)))
+        log.append(Compacted(text=text, kept=len(kept), dropped=len(dropped), pictures=carried))
         self._workspace.seen = Seen(conventions=self._workspace.seen.conventions)
         return True
 
@@ -97,6 +106,12 @@ class Compactor:
         if self._dialogue.count(turns[start:]) <= self._dialogue.window // 5:
             return turns[start:]
         return [turn for turn in turns[start:] if isinstance(turn, Message)]
+
+    def _pictures(self, dropped: Sequence[Spoken], kept: Sequence[Spoken]) -> tuple[Attached, ...]:
+        """Those that were attached last stay if they fit, since no digest can stand for them."""
+        latest = next(filter(None, (history.pictures([turn]) for turn in reversed(dropped))), [])
+        room = self._dialogue.window // 3 - self._dialogue.count(kept)
+        return tuple(latest) if sum(each.tokens for each in latest) <= room else ()
 
     async def _notes(self) -> str:
         dialogue = self._dialogue

@@ -1,5 +1,6 @@
 """What the agents of a session have in common."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from apodex_cli.agent.preferences import Preferences
@@ -18,6 +19,8 @@ class AgentConfig:
     seed: int | None = None
     network: bool = False
     """Whether commands can reach it. If so, none is run a second time to see what it does."""
+    read_picture: Callable[[str, int], Awaitable[str]] | None = None
+    """Gives the text in a picture's file, within so many characters."""
 
     @property
     def guided(self) -> bool:

@@ -11,12 +11,23 @@ from typing import Self
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.repetition import RepetitionDetector
+from apodex_cli.agent.showing import Showing
 from apodex_cli.session import history
-from apodex_cli.session.events import Called, Compacted, Message, Observed, Replied, Rewound, Stepping
+from apodex_cli.session.events import (
+    Attached,
+    Called,
+    Compacted,
+    Message,
+    Observed,
+    Replied,
+    Rewound,
+    Stepping,
+)
 from apodex_cli.session.history import Spoken
 from apodex_cli.session.log import Log
 from inference.conversation import (
     Calling,
+    CannotSee,
     Conversation,
     Delta,
     Mark,
@@ -30,7 +41,6 @@ from inference.conversation import (
     ToolResult,
     ToolSpec,
     Turn,
-    UserTurn,
 )
 from inference.prefixes import common_length
 from sandbox.tasks import task_group
@@ -54,6 +64,7 @@ class Question:
     is_shown: bool = False
     """Whether the user reads the first reply as it is written."""
     thinks: bool = True
+    pictures: tuple[Attached, ...] = ()
 
 
 class Dialogue:
@@ -66,6 +77,7 @@ class Dialogue:
         self._result_chars = config.result_chars
         first_day = date.fromtimestamp(log.file.events[0].time) if log.file.events else None
         self._conversation = self._model.start(system, tools, thinking=self._thinking, today=first_day)
+        self._showing = Showing(log, config)
         self._sampling: list[Conversation] = []
         self._mirrored: list[int] = []
         self._generating = False
@@ -94,15 +106,22 @@ class Dialogue:
         """Tokens, less the template's own."""
         replies = [turn for turn in turns if isinstance(turn, Replied)]
         calls = [json.dumps(dict(call.arguments)) for reply in replies for call in reply.calls]
-        return self._model.count(
-            "\n".join([*(turn.text for turn in turns), *(reply.thinking for reply in replies), *calls])
-        )
+        text = "\n".join([*(turn.text for turn in turns), *(reply.thinking for reply in replies), *calls])
+        return self._model.count(text) + sum(each.tokens for each in history.pictures(turns))
 
-    def say(self, text: str, *, by_user: bool = False) -> None:
-        self.log.append(Message(text=text, by_user=by_user))
+    def say(self, text: str, *, by_user: bool = False, pictures: Sequence[Attached] = ()) -> None:
+        self.log.append(Message(text=text, by_user=by_user, pictures=tuple(pictures)))
 
     async def reply(self, request: Request, *, quiet: bool = False) -> Reply:
         """One that starts to repeat itself is cut short, and comes back as interrupted."""
+        try:
+            return await self._reply(request, quiet)
+        except CannotSee as refusal:
+            await self._showing.transcribe(history.pictures(history.context(self.log.events)), str(refusal))
+        self._mirrored = []
+        return await self._reply(request, quiet)
+
+    async def _reply(self, request: Request, quiet: bool) -> Reply:
         self._catch_up()
         repetition = RepetitionDetector()
 
@@ -143,9 +162,16 @@ class Dialogue:
 
         The log keeps each as an aside.
         """
+        try:
+            return await self._sample(question, requests)
+        except CannotSee as refusal:
+            await self._showing.transcribe(question.pictures, str(refusal))
+        return await self._sample(question, requests)
+
+    async def _sample(self, question: Question, requests: Sequence[Request]) -> list[Reply]:
         thinking, head = self._thinking if question.thinks else False, self.log.head
         first = self._model.start(question.system, (), thinking=thinking, transient=True)
-        first.append(UserTurn(question.text))
+        first.append(self._showing.turn(question.text, question.pictures))
         self._sampling = [first, *(first.fork() for _ in requests[1:])]
         written, finished = itertools.count(1), list[int]()
 
@@ -171,7 +197,7 @@ class Dialogue:
                 await conversation.generate(request, on_delta)
                 finished.append(len(speech))
 
-        asked = self.log.append(Message(text=question.text)).id
+        asked = self.log.append(Message(text=question.text, pictures=question.pictures)).id
         try:
             async with task_group() as tasks:
                 for conversation, request in zip(self._sampling, requests, strict=True):
@@ -230,15 +256,14 @@ class Dialogue:
         if shared < len(self._conversation.turns):
             self._conversation.rewind(Mark(shared))
         for event in wanted[shared:]:
-            self._conversation.append(_turn(event))
+            self._conversation.append(self._turn(event))
         self._mirrored = [event.id for event in wanted]
 
-
-def _turn(event: Spoken) -> Turn:
-    match event:
-        case Message() | Compacted():
-            return UserTurn(event.text)
-        case Replied():
-            return event.reply
-        case Observed():
-            return ToolResult(event.call_id, event.name, event.text)
+    def _turn(self, event: Spoken) -> Turn:
+        match event:
+            case Message() | Compacted():
+                return self._showing.turn(event.text, event.pictures)
+            case Replied():
+                return event.reply
+            case Observed():
+                return ToolResult(event.call_id, event.name, event.text)

@@ -11,13 +11,17 @@ from apodex_cli.agent.call_shaped import is_call_shaped
 from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue, Question
+from apodex_cli.agent.looking import open_picture, read_picture
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.events import Called, Observed
 from apodex_cli.session.status import Status, Stop
+from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import Observation
+from apodex_cli.tools.view_image import Viewing
 from apodex_cli.tools.workspace import Workspace
 from inference.conversation import ContextFull, Reply, Request, ToolCall
+from sandbox.errors import FileError
 
 _MOST_FAILED_TURNS = 3
 
@@ -167,11 +171,29 @@ class Agent:
 
     async def _run(self, call: ToolCall) -> Observation:
         try:
-            return await self.config.tools.run(call, self.workspace, self.dialogue.char_budget)
+            seen = await self.config.tools.run(call, self.workspace, self.dialogue.char_budget)
         except Stop as stop:
             if stop.status is Status.DENIED:
                 self._record(call, Observation(prompt("declined"), ok=False))
             raise
+        return await self._view(seen) if isinstance(seen, Viewing) else seen
+
+    async def _view(self, viewing: Viewing) -> Observation:
+        """The picture goes in a question of its own, so it takes none of the conversation's window."""
+        workspace, model, room = self.workspace, self.config.model, self.dialogue.char_budget
+        try:
+            picture, caveat = await open_picture(workspace, viewing.path, model.window // 2)
+            question = Question(
+                prompt("view", question=viewing.question), prompt("viewer"), pictures=(picture,)
+            )
+            replies = await self.sample(question, Request(self.budget.reply_tokens)) if model.sees else []
+        except (FileError, ContextFull) as error:
+            return Observation(f"Error: {error}", ok=False)
+        if not model.sees:
+            text = await read_picture(workspace, viewing.path, room)
+            return Observation(prompt("picture_unseen", name=picture.name, text=text))
+        answer = workspace.jail.mask("".join(reply.text for reply in replies))
+        return Observation(f"{clip(answer, room)}\n{caveat}".strip())
 
     def _record(self, call: ToolCall, seen: Observation) -> None:
         self.log.append(

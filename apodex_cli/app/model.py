@@ -21,6 +21,7 @@ from quant.memory import Memory, measure_memory
 from quant.placement import first_experts, pageable_extents
 from quant.plan import DoesNotFit, MemoryRequest, Plan, paging_cost, paging_offer, plan_memory
 from quant.progress import OnProgress, Progress
+from quant.projectors import projector_for
 from quant.store import ModelStore
 from quant.units import GB
 
@@ -33,6 +34,8 @@ _MEASURE_EVERY = 3
 _SAMPLING_WINDOW = 16384
 # Smaller weights load in a few tenths of a second.
 _WORTH_CACHING = GB // 2
+# What encoding one picture takes, beside the projector's weights.
+_ENCODING = GB // 2
 
 Planned = tuple[str, Path, Plan]
 """The value of --model, the file and the plan."""
@@ -91,12 +94,19 @@ def plan_model(
         else:
             reference = store.name_of(named)
             path, plan = named, plan_memory(reference, model := read_footprint(named), memory, request)
+        asked = request
+        if projector := projector_for(path):
+            # Where the encoder would cost a model its place in memory, the model runs without it.
+            with suppress(DoesNotFit):
+                seeing = replace(request, projector=projector.stat().st_size + _ENCODING)
+                if not (with_sight := plan_memory(reference, model, memory, seeing)).on_disk or plan.on_disk:
+                    plan, asked = with_sight, seeing
         if chosen.guides(model.parameters) and sequences < chosen.samples:
             # Without the memory for all at once, the samples are written one after another.
             with suppress(DoesNotFit):
                 window = chosen.context or min(plan.window, _SAMPLING_WINDOW)
                 wider = plan_memory(
-                    reference, model, memory, replace(request, window=window, sequences=chosen.samples)
+                    reference, model, memory, replace(asked, window=window, sequences=chosen.samples)
                 )
                 if wider.gpu_weights >= plan.gpu_weights and not wider.on_disk:
                     plan = wider
@@ -189,6 +199,7 @@ async def _load(
     local = await ReservedModel.load(
         path,
         name=name,
+        projector=projector_for(path) if plan.projector else None,
         window=plan.window,
         threads=chosen.threads,
         gpu_layers=plan.gpu_layers,

@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from apodex_cli.agent.asking import conforming, structured_answer
 from apodex_cli.agent.briefing.orientation import news, survey
@@ -12,6 +13,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
+from apodex_cli.agent.looking import read_picture
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
@@ -28,6 +30,7 @@ from apodex_cli.tools.build_output import ignored_output
 from apodex_cli.tools.clipping import describe
 from apodex_cli.tools.registry import ToolRegistry
 from apodex_cli.tools.seen import Seen
+from apodex_cli.tools.view_image import VIEW_IMAGE
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.best_checkpoint import Checkpoint, best_seen, last_passing
 from apodex_cli.verify.checks import Checks
@@ -49,7 +52,11 @@ class Runner:
         advice: str = "",
     ) -> None:
         self.workspace = workspace
-        self.config = AgentConfig(model, tools, settings, settings.seed, settings.allow_net)
+        if not model.sees and tools.get(VIEW_IMAGE.name) is VIEW_IMAGE:
+            del tools[VIEW_IMAGE.name]
+        self.config = AgentConfig(
+            model, tools, settings, settings.seed, settings.allow_net, partial(read_picture, workspace)
+        )
         self.dialogue = Dialogue.with_tools(session.log, self.config)
         self._session = session
         self._settings = settings

@@ -11,7 +11,9 @@ from apodex_cli.session.status import Status, Stop
 from checkpoints.steps import Step
 from inference.conversation import Delta, Reply, Tokens, ToolCall, Usage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read."""
+PICTURES_VERSION = 2
 MAIN = "main"
 """The agent that the user talks to. In a team it is the coordinator."""
 
@@ -31,8 +33,10 @@ class Event(BaseModel):
 
 
 class Started(Event):
+    """A log states the oldest version that holds it whole, and another of these raises that when it must."""
+
     type: Literal["session"] = "session"
-    version: int = FORMAT_VERSION
+    version: int = 1
     session_id: str
     workspace: str
 
@@ -72,6 +76,18 @@ class Task(Event):
         return f" {request}" if request.startswith("!") else request
 
 
+class Attached(BaseModel):
+    """A picture that the model sees before a text."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    """It names the session's copy."""
+    tokens: int
+    """An estimate."""
+
+
 class Message(Event):
     """A user turn as the model reads it: a task with its briefing, or a word from the runtime."""
 
@@ -79,6 +95,7 @@ class Message(Event):
     text: str
     by_user: bool = False
     """Typed while the task ran."""
+    pictures: tuple[Attached, ...] = ()
 
 
 class Compacted(Event):
@@ -88,6 +105,7 @@ class Compacted(Event):
     text: str
     kept: int
     dropped: int
+    pictures: tuple[Attached, ...] = ()
 
 
 class Named(Event):

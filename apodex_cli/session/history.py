@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from apodex_cli.session.events import (
     MAIN,
+    Attached,
     Called,
     Compacted,
     Event,
@@ -83,6 +84,10 @@ def context(events: Sequence[Event]) -> list[Spoken]:
         elif isinstance(event, Spoken):
             turns.append(event)
     return turns
+
+
+def pictures(events: Sequence[Event]) -> list[Attached]:
+    return [each for event in events if isinstance(event, Message | Compacted) for each in event.pictures]
 
 
 def usage(events: Sequence[Event]) -> Usage:

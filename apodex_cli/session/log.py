@@ -12,8 +12,18 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from apodex_cli.session import history
-from apodex_cli.session.events import FORMAT_VERSION, MAIN, Elsewhere, Event, Live, Logged, Stepping
+from apodex_cli.session import history, pictures
+from apodex_cli.session.events import (
+    FORMAT_VERSION,
+    MAIN,
+    PICTURES_VERSION,
+    Elsewhere,
+    Event,
+    Live,
+    Logged,
+    Started,
+    Stepping,
+)
 from apodex_cli.session.gaps import bridge_gaps
 from apodex_cli.session.locks import try_lock
 from apodex_cli.session.status import Status, Stop
@@ -109,6 +119,8 @@ class LogFile:
         return self._views[agent]
 
     def write(self, event: E) -> E:
+        if history.pictures([event]):
+            self._require_version(PICTURES_VERSION)
         parent = event.parent
         if parent is None and self.events:
             parent = history.head(self.view(event.agent) or self.view(MAIN))
@@ -130,6 +142,11 @@ class LogFile:
             if history.concerns(event, agent):
                 view.append(event)
         return event
+
+    def _require_version(self, version: int) -> None:
+        """So that an older apodex refuses the log, where it would otherwise read on without what is new."""
+        if (started := history.last(self.events, Started)) and started.version < version:
+            self.write(Started(session_id=started.session_id, workspace=started.workspace, version=version))
 
     def replace(self, events: Sequence[Event]) -> None:
         """Changes what this process takes the log to hold, and not the file."""
@@ -175,4 +192,5 @@ class Log:
     def adopt(self, events: Iterable[Event]) -> None:
         """Copies events from another log, without showing them as if they were happening."""
         for event in events:
+            pictures.adopt(self.path, history.pictures([event]))
             self.file.write(event.model_copy(update={"parent": None}))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from apodex_cli.session import folders, history, index, renames, unreported
 from apodex_cli.session.log import InUse, hold, mark_path
+from apodex_cli.session.pictures import pictures_folder
 from checkpoints.retention import drop_sessions, store_size
 from inference.weight_files import prune
 from sandbox.throwaway import remove_tree
@@ -69,6 +70,7 @@ async def drop(state: Path, session_ids: Iterable[str]) -> list[str]:
             await drop_sessions(state / "checkpoints", free)
         for session_id in free:
             remove_tree(state / "scratch" / session_id)
+            remove_tree(pictures_folder(_log(state, session_id)))
             mark_path(_log(state, session_id)).unlink(missing_ok=True)
             _log(state, session_id).unlink()
         if free:

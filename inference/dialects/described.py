@@ -10,7 +10,7 @@ from inference.dialects.arguments import Json
 from inference.dialects.dialect import SEAL, Dialect
 from inference.dialects.formats import Format
 from inference.dialects.rules import Rules, splitter
-from inference.template import Message
+from inference.template import Message, content
 from inference.vocabulary import Markup, Part
 
 _SLOT = re.compile(r"\$(name|arguments|id|text|json)")
@@ -56,7 +56,8 @@ class Described(Dialect):
 
     def messages(self, turns: Sequence[UserTurn | ToolResult]) -> list[Message]:
         """One message for them all, because some templates insist that the roles alternate."""
-        return [Message("user", ["\n\n".join(turn.text for turn in turns)])] if turns else []
+        parts = [part for turn in turns for part in ("\n\n", *content(turn))][1:]
+        return [Message("user", parts)] if turns else []
 
     def results(self, results: Sequence[ToolResult]) -> list[Part]:
         parts: list[Part] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from inference.conversation import ToolResult, ToolSpec, UserTurn
 from inference.dialects.dialect import Dialect
-from inference.template import ChatTemplate, Message
+from inference.template import ChatTemplate, Message, content
 
 
 def teaches(template: ChatTemplate, example: str) -> bool:
@@ -25,4 +25,4 @@ class Native(Dialect):
     closer = "</tool_call>"
 
     def messages(self, turns: Sequence[UserTurn | ToolResult]) -> list[Message]:
-        return [Message("user" if isinstance(turn, UserTurn) else "tool", [turn.text]) for turn in turns]
+        return [Message("user" if isinstance(turn, UserTurn) else "tool", content(turn)) for turn in turns]

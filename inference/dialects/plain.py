@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from inference.conversation import ToolResult, ToolSpec, UserTurn
 from inference.dialects.tagged_json import TaggedJson
 from inference.prompts import prompt
-from inference.template import Message
+from inference.template import Message, content
 from inference.vocabulary import Markup, Part
 
 
@@ -31,7 +31,7 @@ class Plain(TaggedJson):
             if parts:
                 parts.append("\n\n")
             if isinstance(turn, UserTurn):
-                parts.append(turn.text)
+                parts += content(turn)
             else:
                 parts += [Markup("<tool_response>\n"), turn.text, Markup("\n</tool_response>")]
         return [Message("user", parts)] if parts else []

@@ -33,8 +33,8 @@ def test_experts_are_the_tensors_that_llama_cpp_takes_for_them(engine_source):
 def test_the_engine_keeps_with_the_cpu_the_bytes_that_the_plan_does(hybrid_gguf, monkeypatch):
     log = []
     listener = llama.api.llama_log_callback(lambda _, text, __: log.append(text.decode(errors="replace")))
-    usual = llama._log_callback
-    monkeypatch.setattr(llama, "_log_callback", listener)
+    usual = llama.log_callback
+    monkeypatch.setattr(llama, "log_callback", listener)
     try:
         llama.Weights(hybrid_gguf, 5, lambda: True, cpu_tensors=Placement(5, (1, 3)).cpu_tensors).free()
     finally:

@@ -94,7 +94,7 @@ def test_the_plan_is_what_the_engine_allocates(path, sequences):
     try:
         Context(weights, window=2048, sequences=sequences, threads=1, batch=512, draft=0).free()
     finally:
-        api.llama_log_set(llama._log_callback, None)
+        api.llama_log_set(llama.log_callback, None)
         weights.free()
     allocated = sum(map(float, re.findall(r"KV buffer size = *([\d.]+) MiB", "".join(lines))))
     model = read_footprint(path)

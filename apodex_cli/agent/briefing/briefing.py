@@ -6,12 +6,15 @@ It brings the files that the task names, the definitions that it is about, and t
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 
 from apodex_cli.agent.briefing.leads import open_files, paths_in, pointed_to
 from apodex_cli.agent.briefing.overview import overview
+from apodex_cli.agent.briefing.pictures import attach_pictures
 from apodex_cli.agent.briefing.skills import called_skill
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.agent.showing import cannot_see
 from apodex_cli.agent.task import TaskSpec
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import Fault
@@ -27,6 +30,7 @@ from apodex_cli.tools.read import Read, page, read_file
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.view_image import is_picture
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
 
@@ -53,7 +57,13 @@ async def brief(
     # A task's own text may hold a plan, which is the model's words.
     if begun and task.role != "worker":
         await _show_secrets(begun.text, workspace)
-    shown, whole = await _attached(mentions or task.reads, workspace, char_budget, mentioned=bool(mentions))
+    named, model = mentions or task.reads, agent.config.model
+    given = pictures_among([*named, *task.inputs])
+    pictures = await attach_pictures(agent, given) if model.sees else []
+    to_read = [*filterfalse(is_picture, named), *([] if model.sees else given)]
+    shown, whole = await _attached(to_read, workspace, char_budget, mentioned=bool(mentions or given))
+    if transcribed := [*filter(is_picture, shown)]:
+        agent.log.append(cannot_see(model.name, transcribed))
     left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
     leading = text if task.role != "coordinator" or failing else ""
@@ -85,6 +95,7 @@ async def brief(
     message = prompt(
         "briefing",
         task=text,
+        pictures=[each.name for each in pictures],
         reverted=_reverted(workspace),
         orientation=task.opening,
         # A small model would only copy the long path into its calls.
@@ -104,7 +115,7 @@ async def brief(
         advice=begun and begun.advice,
         cites=task.cites,
     )
-    agent.dialogue.say(message)
+    agent.dialogue.say(message, pictures=pictures)
     whole = whole and bool(shown) and set(task.inputs) <= shown.keys()
     return whole or (task.role == "coordinator" and not task.reads)
 
@@ -176,6 +187,10 @@ async def _excerpts(
 def mentioned_in(task: str) -> list[str]:
     """What it attaches, as @path or @"a path"."""
     return [quoted or bare for quoted, bare in _MENTION.findall(task)]
+
+
+def pictures_among(paths: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(short_name(path) for path in paths if is_picture(path)))
 
 
 def unheard(task: str, workspace: Workspace) -> str:

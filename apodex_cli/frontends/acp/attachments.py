@@ -1,7 +1,10 @@
 """Writes a prompt's blocks as one request, in which a linked file is an @mention."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,8 +21,10 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import UsageError
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.view_image import is_picture
 from apodex_cli.tools.workspace import Workspace
-from sandbox.errors import FileError, MissingFile
+from sandbox.errors import FileError, MissingFile, StaleFile
+from sandbox.plan import Access
 
 Block = (
     schema.TextContentBlock
@@ -30,6 +35,7 @@ Block = (
 )
 
 _LONGEST_QUOTE = 2000
+_LARGEST_PICTURE = 32 << 20
 
 
 def typed_text(blocks: Sequence[Block]) -> str:
@@ -48,9 +54,34 @@ async def request_text(blocks: Sequence[Block], controller: Controller) -> str:
                 parts.append(await _attached(controller, uri, None))
             case schema.EmbeddedResourceContentBlock(resource=resource) if _file(resource.uri):
                 parts.append(await _attached(controller, resource.uri, None))
+            case schema.ImageContentBlock(data=data, mime_type=kind):
+                parts.append(await _pasted(controller, data, kind))
+            case schema.EmbeddedResourceContentBlock(
+                resource=schema.BlobResourceContents(blob=data, mime_type=str(kind))
+            ) if kind.startswith("image/"):
+                parts.append(await _pasted(controller, data, kind))
             case _:
-                _tell(controller, "An attachment is left out: apodex takes only text and files.")
+                _tell(controller, "An attachment is left out: apodex takes only text, files and pictures.")
     return _joined(parts)
+
+
+async def _pasted(controller: Controller, encoded: str, kind: str) -> str:
+    """A picture becomes a file in the jail's /tmp, and so goes the way of any other."""
+    subtype = kind.lower().removeprefix("image/")
+    if not (subtype.isalpha() and is_picture(f"picture.{subtype}")):
+        raise UsageError(f"A picture of the type {kind!r} cannot be read. Attach it as PNG or JPEG.")
+    if len(encoded) * 3 // 4 > _LARGEST_PICTURE:
+        raise UsageError(f"A picture may have {_LARGEST_PICTURE >> 20} MiB. Attach a smaller copy.")
+    try:
+        data = base64.b64decode(encoded)
+    except ValueError:
+        raise UsageError("The editor sent a picture that is not in Base64. Attach it as a file.") from None
+    path = f"/tmp/picture-{hashlib.sha256(data).hexdigest()[:16]}.{subtype}"
+    with suppress(StaleFile):
+        await (await controller.ready()).workspace.jail.write(
+            path, data, expected=None, access=Access(only=())
+        )
+    return _mention(path)
 
 
 async def _attached(controller: Controller, uri: str, text: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from apodex_cli.agent import rewind
@@ -66,6 +67,7 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     has_read_all = await brief(
         agent, task, checks.failing, checks.required, diagnosis.fault if diagnosis else None
     )
+    job = replace(job, pictures=tuple(history.pictures(history.context(agent.log.events)[-1:])))
     is_planning = agent.workspace.read_only and task.choice != "ask"
     while task.role != "correction" and not is_planning:
         try:

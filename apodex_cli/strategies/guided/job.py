@@ -7,7 +7,7 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.loop import Agent, Author, Turn
 from apodex_cli.agent.task import TaskSpec
 from apodex_cli.session import history
-from apodex_cli.session.events import Replied
+from apodex_cli.session.events import Attached, Replied
 from apodex_cli.verify.checks import Checks
 from inference.conversation import THINKING_TOKENS, Pattern, Reply, Request, Speech, ToolCall
 
@@ -31,6 +31,8 @@ class Job:
     """Words to search the code for."""
     is_about_prose: bool = False
     """Whether comments are what is to be written. Otherwise they would only take tokens."""
+    pictures: tuple[Attached, ...] = ()
+    """Those that came with the request."""
 
     async def sample(
         self,
@@ -52,7 +54,7 @@ class Job:
         # At no temperature at all, a thinking model loops.
         if likeliest_first and not self.thinking_room:
             requests[0] = replace(request, extra_temperature=COLDEST)
-        return await agent.sample(question, *requests)
+        return await agent.sample(replace(question, pictures=self.pictures), *requests)
 
     @property
     def thinking_room(self) -> int:

@@ -1,0 +1,46 @@
+"""The view_image tool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from apodex_cli.documents import kinds
+from apodex_cli.tools.shelf import input_files
+from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
+from apodex_cli.tools.workspace import Workspace
+
+
+class View(BaseModel):
+    image_path_or_url: str
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class Viewing(Observation):
+    """Only the model can look, so the loop asks it, and its answer takes the place of this."""
+
+    path: str = ""
+    question: str = ""
+
+
+async def view_image(call: View, workspace: Workspace, char_budget: int) -> Observation:
+    path = call.image_path_or_url
+    if not path.strip():
+        raise ToolError("Give the path of a picture.")
+    if path.lower().startswith(("http://", "https://")):
+        raise ToolError("view_image fetches nothing. Download the picture first, then give its path.")
+    return Viewing("", path=path, question=call.question or "")
+
+
+def is_picture(path: str) -> bool:
+    return kinds.suffix(path) in kinds.PICTURES
+
+
+async def has_pictures(workspace: Workspace, project: Sequence[str]) -> bool:
+    return any(map(is_picture, project)) or any(map(is_picture, await input_files(workspace)))
+
+
+VIEW_IMAGE = typed_tool(
+    "view_image", "Look at a picture file, and answer a question about it.", Effect.READS, View, view_image
+)
