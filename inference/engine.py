@@ -10,7 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import Generic, TypeVar
 
 from inference.conversation import InferenceError
-from inference.scheduler import Job, Scheduler
+from inference.scheduled import Job
+from inference.scheduler import Scheduler
 
 _PAUSE_SECONDS = 2
 """Idle for this long, the engine is waiting for a person or a long command, and has time to save."""
