@@ -234,8 +234,8 @@ class Model(Protocol):
         """Whether it may think before a reply, unless it is told not to."""
 
     @property
-    def sees(self) -> bool:
-        """Whether it takes pictures, as far as is known. It is false after any `CannotSee`."""
+    def why_blind(self) -> str | None:
+        """None if it takes pictures, as far as is known. It has a reason after any `CannotSee`."""
 
     def count(self, text: str) -> int:
         """Tokens in a text; an estimate where the tokenizer is out of reach."""

@@ -93,8 +93,8 @@ class EndpointModel:
         return min(_REPLY_TOKENS, self.window)
 
     @property
-    def sees(self) -> bool:
-        return not self._sight.fault
+    def why_blind(self) -> str | None:
+        return self._sight.fault
 
     def count(self, text: str) -> int:
         return estimate(text)

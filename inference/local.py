@@ -21,7 +21,7 @@ from inference.local_conversation import LocalConversation
 from inference.model_cards import card_for
 from inference.paging import Paging, within_budget
 from inference.prefetch import prefetcher
-from inference.projector import Projector
+from inference.projector import NO_PROJECTOR, Absent, Projector
 from inference.scheduler import Scheduler
 from inference.state_cache import CacheSettings, StateCache
 from inference.template import ChatTemplate
@@ -51,8 +51,8 @@ class LocalModel:
         self._language = language
 
     @property
-    def sees(self) -> bool:
-        return not self._language.projector.fault
+    def why_blind(self) -> str | None:
+        return self._language.projector.fault
 
     @classmethod
     async def load(
@@ -60,7 +60,7 @@ class LocalModel:
         path: Path,
         *,
         name: str | None = None,
-        projector: Path | None = None,
+        projector: Path | Absent = NO_PROJECTOR,
         window: int | None = None,
         threads: int | None = None,
         gpu_layers: int = -1,

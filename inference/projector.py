@@ -25,6 +25,14 @@ def _mtmd() -> Any:
 
 
 @dataclass(frozen=True)
+class Absent:
+    reason: str
+
+
+NO_PROJECTOR = Absent("It has no vision projector.")
+
+
+@dataclass(frozen=True)
 class Tile:
     """What is encoded at once: a whole picture, or one of the squares that some models cut it into."""
 
@@ -39,8 +47,8 @@ class Tile:
 class Projector:
     """Any thread may ask for `tokens`. The rest is for the engine thread."""
 
-    def __init__(self, path: Path | None, weights: Weights, threads: int) -> None:
-        self.fault = None if path else "It has no vision projector."
+    def __init__(self, path: Path | Absent, weights: Weights, threads: int) -> None:
+        self.fault = path.reason if isinstance(path, Absent) else None
         """Why the model cannot see, once that is known."""
         self._path, self._weights, self._threads = path, weights, threads
         self._lock = threading.Lock()
@@ -128,7 +136,7 @@ class Projector:
         self._identity = ascii((real_path(path), status.st_size, status.st_mtime_ns))
 
     def _tokenise(self, picture: Picture) -> list[int]:
-        if self._path and not self._context:
+        if isinstance(self._path, Path) and not self._context:
             self._load(self._path)
         mtmd, chunks, tokens = _mtmd(), self._chunks(picture), list[int]()
         for index in range(mtmd.mtmd_input_chunks_size(chunks)):

@@ -186,10 +186,12 @@ class Agent:
             question = Question(
                 prompt("view", question=viewing.question), prompt("viewer"), pictures=(picture,)
             )
-            replies = await self.sample(question, Request(self.budget.reply_tokens)) if model.sees else []
+            replies = (
+                [] if model.why_blind else await self.sample(question, Request(self.budget.reply_tokens))
+            )
         except (FileError, ContextFull) as error:
             return Observation(f"Error: {error}", ok=False)
-        if not model.sees:
+        if model.why_blind:
             text = await read_picture(workspace, viewing.path, room)
             return Observation(prompt("picture_unseen", name=picture.name, text=text))
         answer = workspace.jail.mask("".join(reply.text for reply in replies))

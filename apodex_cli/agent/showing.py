@@ -11,9 +11,9 @@ from inference.conversation import UserTurn
 from inference.picture import Picture
 
 
-def cannot_see(model: str, names: Sequence[str], reason: str = "") -> Notice:
+def cannot_see(model: str, names: Sequence[str], reason: str) -> Notice:
     text = f"{model} cannot see pictures, so it gets only the text that OCR finds in {', '.join(names)}."
-    return Notice(text=f"{text} {reason}".strip())
+    return Notice(text=f"{text} {reason}")
 
 
 class Showing:

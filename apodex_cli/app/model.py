@@ -32,9 +32,10 @@ WAITING = Progress(
 _THREADS_FOR_MTP = 4
 _MEASURE_EVERY = 3
 _SAMPLING_WINDOW = 16384
+_ROOMY_WINDOW = 32768
 # Smaller weights load in a few tenths of a second.
 _WORTH_CACHING = GB // 2
-# What encoding one picture takes, beside the projector's weights.
+# An allowance for encoding one picture, beside the projector's weights.
 _ENCODING = GB // 2
 
 Planned = tuple[str, Path, Plan]
@@ -94,19 +95,22 @@ def plan_model(
         else:
             reference = store.name_of(named)
             path, plan = named, plan_memory(reference, model := read_footprint(named), memory, request)
-        asked = request
         if projector := projector_for(path):
-            # Where the encoder would cost a model its place in memory, the model runs without it.
+            # Most runs have no picture, so the encoder must not take much of their window, nor page them.
             with suppress(DoesNotFit):
-                seeing = replace(request, projector=projector.stat().st_size + _ENCODING)
-                if not (with_sight := plan_memory(reference, model, memory, seeing)).on_disk or plan.on_disk:
-                    plan, asked = with_sight, seeing
+                needed = projector.stat().st_size + _ENCODING
+                seeing = plan_memory(reference, model, memory, replace(request, projector=needed))
+                if seeing.window >= min(plan.window, _ROOMY_WINDOW) and (plan.on_disk or not seeing.on_disk):
+                    plan = seeing
         if chosen.guides(model.parameters) and sequences < chosen.samples:
             # Without the memory for all at once, the samples are written one after another.
             with suppress(DoesNotFit):
                 window = chosen.context or min(plan.window, _SAMPLING_WINDOW)
                 wider = plan_memory(
-                    reference, model, memory, replace(asked, window=window, sequences=chosen.samples)
+                    reference,
+                    model,
+                    memory,
+                    replace(request, window=window, sequences=chosen.samples, projector=plan.projector),
                 )
                 if wider.gpu_weights >= plan.gpu_weights and not wider.on_disk:
                     plan = wider
@@ -186,6 +190,7 @@ async def _load(
     path: Path, name: str, plan: Plan, chosen: Settings, reservation: Reservation, computed: Path
 ) -> Model:
     from inference.local import LocalModel
+    from inference.projector import NO_PROJECTOR, Absent
     from inference.state_cache import CacheSettings
 
     class ReservedModel(LocalModel):
@@ -195,11 +200,14 @@ async def _load(
             finally:
                 reservation.release()
 
+    projector: Path | Absent | None = projector_for(path)
+    if projector and not plan.projector:
+        projector = Absent("Its vision projector did not fit in memory. Lower the setting context.")
     worth_caching = chosen.warm_start and plan.resident_weights >= _WORTH_CACHING
     local = await ReservedModel.load(
         path,
         name=name,
-        projector=projector_for(path) if plan.projector else None,
+        projector=projector or NO_PROJECTOR,
         window=plan.window,
         threads=chosen.threads,
         gpu_layers=plan.gpu_layers,

@@ -52,7 +52,7 @@ class Runner:
         advice: str = "",
     ) -> None:
         self.workspace = workspace
-        if not model.sees and tools.get(VIEW_IMAGE.name) is VIEW_IMAGE:
+        if model.why_blind and tools.get(VIEW_IMAGE.name) is VIEW_IMAGE:
             del tools[VIEW_IMAGE.name]
         self.config = AgentConfig(
             model, tools, settings, settings.seed, settings.allow_net, partial(read_picture, workspace)

@@ -71,7 +71,7 @@ async def test_a_server_that_says_whether_its_model_sees_is_believed(chat, conne
     listed, routes = saying(server, sees)
     chat.listing = document({"data": [{"id": "m", **listed}]})
     chat.routes = {path: lambda _, body=body: document(body) for path, body in routes.items()}
-    assert (await connect()).sees is sees
+    assert ((await connect()).why_blind is None) is sees
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ async def test_a_refused_picture_is_sent_once_and_text_still_works(chat, connect
     for _ in range(2):
         with pytest.raises(CannotSee, match="refused a picture"):
             await ask(model, PICTURE)
-    assert (model.sees, len(chat.bodies), (await ask(model)).text) == (False, 1, "Hi.")
+    assert (bool(model.why_blind), len(chat.bodies), (await ask(model)).text) == (True, 1, "Hi.")
 
 
 async def test_a_model_that_has_seen_is_not_blinded_by_another_fault(chat, connect):
@@ -97,4 +97,4 @@ async def test_a_model_that_has_seen_is_not_blinded_by_another_fault(chat, conne
     await ask(model, PICTURE)
     with pytest.raises(InferenceError, match="no tool parser"):
         await ask(model, PICTURE)
-    assert model.sees
+    assert model.why_blind is None

@@ -138,18 +138,18 @@ async def test_a_projector_is_opened_only_for_a_picture_and_a_damaged_one_is_nam
     bench = Bench(native_gguf, tmp_path / "mmproj.gguf", script)
     conversation = await bench.start(UserTurn("Hello."))
     await script.reply(conversation, bench.model, "Hi.")
-    assert bench.model.sees
+    assert bench.model.why_blind is None
     conversation.append(UserTurn("What is this?", (FIRST,)))
     with pytest.raises(CannotSee, match=r"mmproj\.gguf cannot be loaded"):
         await conversation.generate(Request(), lambda _: None)
-    assert not bench.model.sees
+    assert bench.model.why_blind
     await bench.model.close()
 
 
 async def test_a_model_without_a_projector_does_not_answer_as_if_it_saw(native):
     conversation = native.start("Be brief.", ())
     conversation.append(UserTurn("What is this?", (FIRST,)))
-    assert not native.sees
+    assert native.why_blind
     with pytest.raises(CannotSee):
         await conversation.generate(Request(), lambda _: None)
 

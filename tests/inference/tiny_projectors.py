@@ -1,4 +1,4 @@
-"""Tiny random vision encoders, and the logits that llama.cpp's own helper gives for a prompt with pictures."""
+"""Tiny random vision encoders, and the logits that llama.cpp's own helper gives after pictures."""
 
 import ctypes
 import os

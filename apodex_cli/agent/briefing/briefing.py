@@ -59,11 +59,11 @@ async def brief(
         await _show_secrets(begun.text, workspace)
     named, model = mentions or task.reads, agent.config.model
     given = pictures_among([*named, *task.inputs])
-    pictures = await attach_pictures(agent, given) if model.sees else []
-    to_read = [*filterfalse(is_picture, named), *([] if model.sees else given)]
+    pictures = [] if model.why_blind else await attach_pictures(agent, given)
+    to_read = [*filterfalse(is_picture, named), *(given if model.why_blind else [])]
     shown, whole = await _attached(to_read, workspace, char_budget, mentioned=bool(mentions or given))
-    if transcribed := [*filter(is_picture, shown)]:
-        agent.log.append(cannot_see(model.name, transcribed))
+    if model.why_blind and given:
+        agent.log.append(cannot_see(model.name, given, model.why_blind))
     left = min(char_budget, _MOST_CHARACTERS) - sum(map(len, shown.values()))
     # What the workers have read stays out of the coordinator's context, unless it has a fault to mend.
     leading = text if task.role != "coordinator" or failing else ""

@@ -106,7 +106,7 @@ async def _from_pictures(job: Job, pictures: tuple[Attached, ...], given: Sequen
         if len(file.text) <= _NAMED_FILE_CHARS
     ]
     if not pictures:
-        if agent.config.model.sees:
+        if not agent.config.model.why_blind:
             raise Unverified(f"No picture could be opened, so there is no answer: {', '.join(given)}.")
         room = agent.dialogue.char_budget // len(given)
         material += [(path, await read_picture(workspace, path, room)) for path in given]
