@@ -195,6 +195,8 @@ class Agent:
             text = await read_picture(workspace, viewing.path, room)
             return Observation(prompt("picture_unseen", name=picture.name, text=text))
         answer = workspace.jail.mask("".join(reply.text for reply in replies))
+        if not answer.strip():
+            return Observation("Error: the look gave no answer. Ask a narrower question.", ok=False)
         return Observation(f"{clip(answer, room)}\n{caveat}".strip())
 
     def _record(self, call: ToolCall, seen: Observation) -> None:

@@ -11,18 +11,15 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.looking import read_picture
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt
-from apodex_cli.code.retrieval import ranked, worth_showing
 from apodex_cli.documents import kinds
 from apodex_cli.documents.library import Findings
 from apodex_cli.documents.lines import split_lines
-from apodex_cli.session import history
-from apodex_cli.session.events import Attached, Notice
+from apodex_cli.session.events import Notice
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.consulting import behind, label, passages_for
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.files import TextFile, open_text
-from apodex_cli.tools.listing import code_index
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.tool import ToolError
 from inference.conversation import Reply, Request, Schema
@@ -50,8 +47,8 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     if job.checks.required or task.role != "alone":
         return None
     given = pictures_among([*mentioned_in(job.request), *task.inputs])
-    if given or (pictures := await _pictures_followed_up(job)):
-        return await _from_pictures(job, job.pictures if given else pictures, given)
+    if given or job.pictures:
+        return await _from_pictures(job, given)
     if is_about_code and (found := await passages_for(job)):
         return await _from_passages(job, found)
     files = []
@@ -83,21 +80,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     return await _reply(job, material, lambda answer: ending, is_brief=True, is_code=True)
 
 
-async def _pictures_followed_up(job: Job) -> tuple[Attached, ...]:
-    """Those that the last answer was about, unless this request leads to a file or to code."""
-    workspace, events = job.agent.workspace, job.agent.log.events
-    tasks = [during for task, during in history.by_task(history.branch(events)) if not task.is_command]
-    if len(tasks) < 2 or job.task.inputs or mentioned_in(job.request):
-        return ()
-    # With its asides, since an answer that was itself a follow-up saw the pictures only there.
-    before = history.before(history.since(events, tasks[-2][0].id), tasks[-1][0].id)
-    pictures = tuple(dict.fromkeys(history.pictures(before)))
-    if not pictures or await pointed_to(job.request, (), workspace):
-        return ()
-    return () if worth_showing(ranked(await code_index(workspace), job.request, strictly=True)) else pictures
-
-
-async def _from_pictures(job: Job, pictures: tuple[Attached, ...], given: Sequence[str]) -> str | None:
+async def _from_pictures(job: Job, given: Sequence[str]) -> str | None:
     """A model that cannot see gets the text in those that were `given`."""
     agent, workspace = job.agent, job.agent.workspace
     material = [
@@ -105,12 +88,12 @@ async def _from_pictures(job: Job, pictures: tuple[Attached, ...], given: Sequen
         for file in await pointed_to(" ".join([job.request, *job.task.inputs]), (), workspace)
         if len(file.text) <= _NAMED_FILE_CHARS
     ]
-    if not pictures:
+    if not job.pictures:
         if not agent.config.model.why_blind:
             raise Unverified(f"No picture could be opened, so there is no answer: {', '.join(given)}.")
         room = agent.dialogue.char_budget // len(given)
         material += [(path, await read_picture(workspace, path, room)) for path in given]
-    return await _reply(job, material, pictures=pictures)
+    return await _reply(job, material)
 
 
 async def _from_passages(job: Job, found: Findings) -> str | None:
@@ -163,7 +146,6 @@ async def _reply(
     *,
     is_brief: bool = False,
     is_code: bool = False,
-    pictures: tuple[Attached, ...] = (),
 ) -> str | None:
     agent, schema = job.agent, job.task.schema
     request = job.request.removesuffix("\n\n@/inputs/stdin")
@@ -183,7 +165,7 @@ async def _reply(
         most = agent.budget.reply_tokens if schema or not is_brief else _ANSWER_TOKENS + job.thinking_room
         form = Schema(schema) if schema else None
         question = Question(
-            text, prompt("viewer" if pictures else "assistant"), is_shown=True, pictures=pictures
+            text, prompt("viewer" if job.pictures else "assistant"), is_shown=True, pictures=job.pictures
         )
         # At no temperature at all, a thinking model loops.
         heat = _COOLER if job.thinking_room or fault else COLDEST

@@ -25,6 +25,7 @@ from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
 from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
 from apodex_cli.strategies.guided.mcp_calls import call_mcp_tool
 from apodex_cli.strategies.guided.mending import EDITING, MOST_FAILED_TURNS, mend
+from apodex_cli.strategies.guided.pictures import pictures_meant
 from apodex_cli.strategies.guided.renaming import rename
 from apodex_cli.strategies.guided.repairing import Repair, failing_tests
 from apodex_cli.strategies.guided.routing import Kind, routed
@@ -67,7 +68,7 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     has_read_all = await brief(
         agent, task, checks.failing, checks.required, diagnosis.fault if diagnosis else None
     )
-    job = replace(job, pictures=tuple(history.pictures(history.context(agent.log.events)[-1:])))
+    job = replace(job, pictures=await pictures_meant(job))
     is_planning = agent.workspace.read_only and task.choice != "ask"
     while task.role != "correction" and not is_planning:
         try:

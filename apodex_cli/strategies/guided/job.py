@@ -32,7 +32,7 @@ class Job:
     is_about_prose: bool = False
     """Whether comments are what is to be written. Otherwise they would only take tokens."""
     pictures: tuple[Attached, ...] = ()
-    """Those that came with the request."""
+    """Those that the request is about."""
 
     async def sample(
         self,

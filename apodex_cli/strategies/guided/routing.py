@@ -16,6 +16,7 @@ from apodex_cli.session.events import Choice, Notice
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.clipping import clip
+from apodex_cli.tools.view_image import is_picture
 from inference.conversation import Pattern, Request
 
 _REQUEST_CHARS, _TOKENS = 700, 28
@@ -50,12 +51,14 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     if job.checks.required or (job.checks.failing and not task.follow_up):
         # No mere answer can end such a task.
         kinds = tuple(kind for kind in kinds if kind not in _CHOSEN["ask"])
-    attached = dict.fromkeys(map(short_name, (*mentioned_in(job.request), *task.inputs, *task.reads)))
+    named = (*mentioned_in(job.request), *task.inputs, *task.reads, *(each.name for each in job.pictures))
+    attached = dict.fromkeys(map(short_name, named))
     text = prompt(
         "route",
         request=clip(job.request.removesuffix("\n\n@/inputs/stdin"), _REQUEST_CHARS),
         earlier=clip(job.earlier, _REQUEST_CHARS // 2),
         attached=[*attached][:_MOST_NAMED],
+        pictures=any(map(is_picture, attached)),
         required=job.checks.required[:_MOST_NAMED],
     )
     form = Pattern(rf"({'|'.join(kinds)})[ :,][^\n]*")
