@@ -1,12 +1,10 @@
 """The view_image tool."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from apodex_cli.documents import kinds
-from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
@@ -35,10 +33,6 @@ async def view_image(call: View, workspace: Workspace, char_budget: int) -> Obse
 
 def is_picture(path: str) -> bool:
     return kinds.suffix(path) in kinds.PICTURES
-
-
-async def has_pictures(workspace: Workspace, project: Sequence[str]) -> bool:
-    return any(map(is_picture, project)) or any(map(is_picture, await input_files(workspace)))
 
 
 VIEW_IMAGE = typed_tool(

@@ -128,6 +128,7 @@ def test_view_image_is_offered_only_with_a_picture_and_a_model_that_may_see(user
     assert "view_image" not in offered(server)
 
 
+@pytest.mark.slow
 def test_a_compaction_keeps_the_latest_picture_and_names_the_others(user, server, project, shot):
     Image.new("RGB", (64, 48), BLUE).save(project / "new.png")
     user.task(say("Red."), text="@shot.png")
@@ -137,8 +138,10 @@ def test_a_compaction_keeps_the_latest_picture_and_names_the_others(user, server
     assert "dropped too: shot.png" in str(server.messages)
 
 
-def test_a_small_model_answers_from_the_picture_also_in_a_follow_up(user, server, shot):
-    user.env["APODEX_CLI_RESTARTS"], server.kind = "true", "I will explain the picture"
+@pytest.mark.parametrize("kind", ["explain", pytest.param("compute", marks=pytest.mark.slow)])
+def test_a_small_model_answers_from_the_picture_also_in_a_follow_up(user, server, project, shot, kind):
+    (project / "colours.csv").write_text("colour,shot\nred,1\n")
+    user.env["APODEX_CLI_RESTARTS"], server.kind = "true", f"I will {kind} the colours"
     for flags, text in (
         ((), "what does @shot.png add up to?"),
         (("-c",), "which colour?"),
@@ -146,6 +149,7 @@ def test_a_small_model_answers_from_the_picture_also_in_a_follow_up(user, server
     ):
         assert user.task(say("Red."), flags=flags, text=text)["answer"] == "Red."
         assert colours(server.requests[-1]) == [RED] and "return a - b" not in str(server.messages)
+    server.kind = "I will explain calc"
     user.task(say("It subtracts."), flags=("-c",), text="what does calc.py do?")
     assert not sent(server.requests[-1]) and "return a - b" in str(server.messages)
 

@@ -10,6 +10,8 @@ from tests.apodex_cli.scripted import say
 from tests.apodex_cli.seat import Seat
 from tests.apodex_cli.test_pictures import BLUE, RED, colours
 
+pytestmark = pytest.mark.slow
+
 
 async def test_an_editors_image_block_reaches_the_model(user, server):
     Image.new("RGB", (64, 48), BLUE).save(file := io.BytesIO(), "PNG")
@@ -27,7 +29,6 @@ async def test_an_editors_image_block_reaches_the_model(user, server):
             assert cause in editor.text()
 
 
-@pytest.mark.slow
 def test_a_fork_keeps_its_pictures_when_its_origin_is_deleted(user, server, project):
     Image.new("RGB", (64, 48), RED).save(project / "shot.png")
     server.will(say("Crimson."), say("Scarlet."))

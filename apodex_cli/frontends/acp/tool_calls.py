@@ -33,6 +33,7 @@ _CREATE = "create_file"
 _LOOKS: dict[str, tuple[Kind, str]] = {
     "bash": ("execute", ""),
     "read_file": ("read", "Read"),
+    "view_image": ("read", "Look at"),
     _CREATE: ("edit", "Write"),
     calls.EDIT: ("edit", "Edit"),
     "search_code": ("search", "Search for"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from apodex_cli.agent.asking import first_that_fits
-from apodex_cli.agent.briefing.briefing import mentioned_in, pictures_among
+from apodex_cli.agent.briefing.briefing import mentioned_in
 from apodex_cli.agent.briefing.leads import pointed_to
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.looking import read_picture
@@ -19,6 +19,7 @@ from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.consulting import behind, label, passages_for
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.pictures import pictures_named
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.tool import ToolError
@@ -46,7 +47,7 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     workspace, task = job.agent.workspace, job.task
     if job.checks.required or task.role != "alone":
         return None
-    given = pictures_among([*mentioned_in(job.request), *task.inputs])
+    given = pictures_named(job)
     if given or job.pictures:
         return await _from_pictures(job, given)
     if is_about_code and (found := await passages_for(job)):

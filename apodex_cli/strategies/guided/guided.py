@@ -25,7 +25,7 @@ from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
 from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
 from apodex_cli.strategies.guided.mcp_calls import call_mcp_tool
 from apodex_cli.strategies.guided.mending import EDITING, MOST_FAILED_TURNS, mend
-from apodex_cli.strategies.guided.pictures import pictures_meant
+from apodex_cli.strategies.guided.pictures import pictures_meant, pictures_named
 from apodex_cli.strategies.guided.renaming import rename
 from apodex_cli.strategies.guided.repairing import Repair, failing_tests
 from apodex_cli.strategies.guided.routing import Kind, routed
@@ -122,6 +122,8 @@ async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *,
     is_delivery = kind in (Kind.CREATE, Kind.FILES) and job.checks.required and job.task.role != "coordinator"
     if is_delivery and await has_data(job):
         kind = Kind.COMPUTE
+    if kind is Kind.COMPUTE and await _is_only_about_pictures(job):
+        kind = Kind.QUESTION
     if (tables := await _tables_for(job, kind)) and await tabulate(job, tables):
         return 0
     is_judged = diagnosis is not None and (pushes or kind in _EDITS)
@@ -147,12 +149,22 @@ async def _tables_for(job: Job, kind: Kind) -> list[TableFile]:
     """Those that the request is to be computed from. One that also names code or a document is not."""
     if kind not in (Kind.QUESTION, Kind.TEXT, Kind.CREATE, Kind.COMPUTE) or job.task.role == "coordinator":
         return []
+    if kind is not Kind.CREATE and await _is_only_about_pictures(job):
+        return []
     if any(
         is_code(word) or kinds.suffix(word) in kinds.BINARY - kinds.TABLES for word in words_in(job.request)
     ):
         return []
     tables = await tables_meant(job, computes=kind is Kind.COMPUTE)
     return tables if kind is not Kind.CREATE or await deliverables(job) else []
+
+
+async def _is_only_about_pictures(job: Job) -> bool:
+    """Figures in a chart are read off it, unless the request also names a table or wants a file."""
+    names_table = any(
+        kinds.suffix(word) in kinds.TABLES for word in (*words_in(job.request), *job.task.inputs)
+    )
+    return bool(job.pictures or pictures_named(job)) and not (names_table or job.checks.required)
 
 
 async def _missing(job: Job) -> list[str]:

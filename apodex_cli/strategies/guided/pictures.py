@@ -1,12 +1,17 @@
 """Which pictures a request is about. A workflow asks outside the conversation, so it must bring them."""
 
-from apodex_cli.agent.briefing.briefing import mentioned_in
+from apodex_cli.agent.briefing.briefing import mentioned_in, pictures_among
 from apodex_cli.agent.briefing.leads import pointed_to
 from apodex_cli.code.retrieval import ranked, worth_showing
 from apodex_cli.session import history
 from apodex_cli.session.events import Attached
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.tools.listing import code_index
+
+
+def pictures_named(job: Job) -> list[str]:
+    """Whether or not the model can see them."""
+    return pictures_among([*mentioned_in(job.request), *job.task.inputs])
 
 
 async def pictures_meant(job: Job) -> tuple[Attached, ...]:
