@@ -5,7 +5,6 @@ import os
 import threading
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,7 +18,10 @@ from inference.weight_files import real_path
 
 @cache
 def _mtmd() -> Any:
-    mtmd = import_module("llama_cpp.mtmd_cpp")
+    """Importing the bindings loads the library."""
+    from llama_cpp import mtmd_cpp
+
+    mtmd: Any = mtmd_cpp
     mtmd.mtmd_helper_log_set(log_callback, None)
     return mtmd
 

@@ -15,6 +15,7 @@ from apodex_cli.documents import kinds
 from apodex_cli.documents.library import Findings
 from apodex_cli.documents.lines import split_lines
 from apodex_cli.session.events import Notice
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.consulting import behind, label, passages_for
 from apodex_cli.strategies.guided.finding import about
@@ -84,11 +85,12 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
 async def _from_pictures(job: Job, given: Sequence[str]) -> str | None:
     """A model that cannot see gets the text in those that were `given`."""
     agent, workspace = job.agent, job.agent.workspace
-    material = [
-        (file.name, file.text)
-        for file in await pointed_to(" ".join([job.request, *job.task.inputs]), (), workspace)
-        if len(file.text) <= _NAMED_FILE_CHARS
-    ]
+    others = {short_name(path) for path in (*mentioned_in(job.request), *job.task.inputs)} - {*given}
+    files = await pointed_to(" ".join([job.request, *job.task.inputs]), (), workspace)
+    material = [(file.name, file.text) for file in files if len(file.text) <= _NAMED_FILE_CHARS]
+    if others - dict(material).keys():
+        # The conversation has the pictures too, and the tools to read the rest.
+        return None
     if not job.pictures:
         if not agent.config.model.why_blind:
             raise Unverified(f"No picture could be opened, so there is no answer: {', '.join(given)}.")
