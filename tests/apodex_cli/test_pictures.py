@@ -138,7 +138,13 @@ def test_a_compaction_keeps_the_latest_picture_and_names_the_others(user, server
     assert "dropped too: shot.png" in str(server.messages)
 
 
-@pytest.mark.parametrize("kind", ["explain", pytest.param("compute", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "explain",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("compute", "change the comments of")),
+    ],
+)
 def test_a_small_model_answers_from_the_picture_also_in_a_follow_up(user, server, project, shot, kind):
     (project / "colours.csv").write_text("colour,shot\nred,1\n")
     user.env["APODEX_CLI_RESTARTS"], server.kind = "true", f"I will {kind} the colours"

@@ -10,13 +10,14 @@ from dataclasses import replace
 from enum import StrEnum
 
 from apodex_cli.agent.briefing.briefing import mentioned_in
+from apodex_cli.agent.briefing.leads import words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.languages import is_code
 from apodex_cli.session.events import Choice, Notice
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.tools.clipping import clip
-from apodex_cli.tools.view_image import is_picture
 from inference.conversation import Pattern, Request
 
 _REQUEST_CHARS, _TOKENS = 700, 28
@@ -51,14 +52,12 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     if job.checks.required or (job.checks.failing and not task.follow_up):
         # No mere answer can end such a task.
         kinds = tuple(kind for kind in kinds if kind not in _CHOSEN["ask"])
-    named = (*mentioned_in(job.request), *task.inputs, *task.reads, *(each.name for each in job.pictures))
-    attached = dict.fromkeys(map(short_name, named))
+    attached = dict.fromkeys(map(short_name, (*mentioned_in(job.request), *task.inputs, *task.reads)))
     text = prompt(
         "route",
         request=clip(job.request.removesuffix("\n\n@/inputs/stdin"), _REQUEST_CHARS),
         earlier=clip(job.earlier, _REQUEST_CHARS // 2),
         attached=[*attached][:_MOST_NAMED],
-        pictures=any(map(is_picture, attached)),
         required=job.checks.required[:_MOST_NAMED],
     )
     form = Pattern(rf"({'|'.join(kinds)})[ :,][^\n]*")
@@ -66,5 +65,12 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=COLDEST))
     said = reply.text.strip().partition("\n")[0]
     kind = max(filter(said.startswith, kinds), key=len, default=kinds[0] if task.choice else Kind.OTHER)
+    if kind is Kind.DOCUMENT and job.pictures and Kind.QUESTION in kinds and not _names_code(job):
+        # A small model takes the text in a picture for comments, and would go and change some.
+        kind = Kind.QUESTION
     job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
     return kind, replace(job, hints=said.removeprefix(kind), is_about_prose=kind is Kind.DOCUMENT)
+
+
+def _names_code(job: Job) -> bool:
+    return any(map(is_code, words_in(job.request)))
