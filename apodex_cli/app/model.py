@@ -21,6 +21,7 @@ from quant.memory import Memory, measure_memory
 from quant.placement import first_experts, pageable_extents
 from quant.plan import DoesNotFit, MemoryRequest, Plan, paging_cost, paging_offer, plan_memory
 from quant.progress import OnProgress, Progress
+from quant.projectors import projector_for
 from quant.store import ModelStore
 from quant.units import GB
 
@@ -31,8 +32,11 @@ WAITING = Progress(
 _THREADS_FOR_MTP = 4
 _MEASURE_EVERY = 3
 _SAMPLING_WINDOW = 16384
+_ROOMY_WINDOW = 32768
 # Smaller weights load in a few tenths of a second.
 _WORTH_CACHING = GB // 2
+# An allowance for encoding one picture, beside the projector's weights.
+_ENCODING = GB // 2
 
 Planned = tuple[str, Path, Plan]
 """The value of --model, the file and the plan."""
@@ -91,12 +95,22 @@ def plan_model(
         else:
             reference = store.name_of(named)
             path, plan = named, plan_memory(reference, model := read_footprint(named), memory, request)
+        if projector := projector_for(path):
+            # Most runs have no picture, so the encoder must not take much of their window, nor page them.
+            with suppress(DoesNotFit):
+                needed = projector.stat().st_size + _ENCODING
+                seeing = plan_memory(reference, model, memory, replace(request, projector=needed))
+                if seeing.window >= min(plan.window, _ROOMY_WINDOW) and (plan.on_disk or not seeing.on_disk):
+                    plan = seeing
         if chosen.guides(model.parameters) and sequences < chosen.samples:
             # Without the memory for all at once, the samples are written one after another.
             with suppress(DoesNotFit):
                 window = chosen.context or min(plan.window, _SAMPLING_WINDOW)
                 wider = plan_memory(
-                    reference, model, memory, replace(request, window=window, sequences=chosen.samples)
+                    reference,
+                    model,
+                    memory,
+                    replace(request, window=window, sequences=chosen.samples, projector=plan.projector),
                 )
                 if wider.gpu_weights >= plan.gpu_weights and not wider.on_disk:
                     plan = wider
@@ -176,6 +190,7 @@ async def _load(
     path: Path, name: str, plan: Plan, chosen: Settings, reservation: Reservation, computed: Path
 ) -> Model:
     from inference.local import LocalModel
+    from inference.projector import NO_PROJECTOR, Absent
     from inference.state_cache import CacheSettings
 
     class ReservedModel(LocalModel):
@@ -185,10 +200,14 @@ async def _load(
             finally:
                 reservation.release()
 
+    projector: Path | Absent | None = projector_for(path)
+    if projector and not plan.projector:
+        projector = Absent("Its vision projector did not fit in memory. Lower the setting context.")
     worth_caching = chosen.warm_start and plan.resident_weights >= _WORTH_CACHING
     local = await ReservedModel.load(
         path,
         name=name,
+        projector=projector or NO_PROJECTOR,
         window=plan.window,
         threads=chosen.threads,
         gpu_layers=plan.gpu_layers,

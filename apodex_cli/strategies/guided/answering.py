@@ -8,16 +8,19 @@ from apodex_cli.agent.asking import first_that_fits
 from apodex_cli.agent.briefing.briefing import mentioned_in
 from apodex_cli.agent.briefing.leads import pointed_to
 from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.looking import read_picture
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.documents import kinds
 from apodex_cli.documents.library import Findings
 from apodex_cli.documents.lines import split_lines
 from apodex_cli.session.events import Notice
+from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.consulting import behind, label, passages_for
 from apodex_cli.strategies.guided.finding import about
 from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.pictures import pictures_named
 from apodex_cli.tools.files import TextFile, open_text
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.tool import ToolError
@@ -45,6 +48,9 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     workspace, task = job.agent.workspace, job.task
     if job.checks.required or task.role != "alone":
         return None
+    given = pictures_named(job)
+    if given or job.pictures:
+        return await _from_pictures(job, given)
     if is_about_code and (found := await passages_for(job)):
         return await _from_passages(job, found)
     files = []
@@ -74,6 +80,23 @@ async def _answer(job: Job, *, is_about_code: bool) -> str | None:
     material += [(part.label, part.abridged) for part in reversed(parts)]
     ending = prompt("sources", places=cited[:_MOST_CITED]) if cited else prompt("ungrounded")
     return await reply_from(job, material, lambda answer: ending, is_brief=True, is_code=True)
+
+
+async def _from_pictures(job: Job, given: Sequence[str]) -> str | None:
+    """A model that cannot see gets the text in those that were `given`."""
+    agent, workspace = job.agent, job.agent.workspace
+    others = {short_name(path) for path in (*mentioned_in(job.request), *job.task.inputs)} - {*given}
+    files = await pointed_to(" ".join([job.request, *job.task.inputs]), (), workspace)
+    material = [(file.name, file.text) for file in files if len(file.text) <= _NAMED_FILE_CHARS]
+    if others - dict(material).keys():
+        # The conversation has the pictures too, and the tools to read the rest.
+        return None
+    if not job.pictures:
+        if not agent.config.model.why_blind:
+            raise Unverified(f"No picture could be opened, so there is no answer: {', '.join(given)}.")
+        room = agent.dialogue.char_budget // len(given)
+        material += [(path, await read_picture(workspace, path, room)) for path in given]
+    return await _reply(job, material)
 
 
 async def _from_passages(job: Job, found: Findings) -> str | None:
@@ -144,7 +167,9 @@ async def reply_from(
         )
         most = agent.budget.reply_tokens if schema or not is_brief else _ANSWER_TOKENS + job.thinking_room
         form = Schema(schema) if schema else None
-        question = Question(text, prompt("assistant"), is_shown=True)
+        question = Question(
+            text, prompt("viewer" if job.pictures else "assistant"), is_shown=True, pictures=job.pictures
+        )
         # At no temperature at all, a thinking model loops.
         heat = _COOLER if job.thinking_room or fault else COLDEST
         return (await agent.sample(question, Request(most, form, extra_temperature=heat)))[0]

@@ -10,8 +10,10 @@ from dataclasses import replace
 from enum import StrEnum
 
 from apodex_cli.agent.briefing.briefing import mentioned_in
+from apodex_cli.agent.briefing.leads import words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.languages import is_code
 from apodex_cli.session.events import Choice, Notice
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.strategies.guided.job import COLDEST, Job
@@ -63,5 +65,12 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=COLDEST))
     said = reply.text.strip().partition("\n")[0]
     kind = max(filter(said.startswith, kinds), key=len, default=kinds[0] if task.choice else Kind.OTHER)
+    if kind is Kind.DOCUMENT and job.pictures and Kind.QUESTION in kinds and not _names_code(job):
+        # A small model takes the text in a picture for comments, and would go and change some.
+        kind = Kind.QUESTION
     job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
     return kind, replace(job, hints=said.removeprefix(kind), is_about_prose=kind is Kind.DOCUMENT)
+
+
+def _names_code(job: Job) -> bool:
+    return any(map(is_code, words_in(job.request)))
