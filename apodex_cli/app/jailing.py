@@ -10,6 +10,7 @@ from apodex_cli.code.index import CodeIndex
 from apodex_cli.documents.analysis import with_analysis
 from apodex_cli.documents.index import Index
 from apodex_cli.documents.library import Library
+from apodex_cli.documents.pictures import Pictures
 from apodex_cli.documents.python_jail import PythonJail
 from apodex_cli.documents.reader import Reader
 from apodex_cli.session import folders
@@ -43,6 +44,7 @@ async def open_workspace(
     return Workspace(
         jail,
         library,
+        Pictures(jail, library, PythonJail(layout, chosen.jail)),
         # What it has read must lie in no /tmp that the model can reach.
         Database(PythonJail(replace(layout, scratch=layout.scratch / "tables"), chosen.jail)),
         code,

@@ -15,6 +15,7 @@ _SEARCHES = {"search_code": "pattern", "search_documents": "query"}
 _SUBJECTS = {
     "bash": "command",
     "read_file": "path",
+    "view_image": "image_path_or_url",
     "create_file": "path",
     EDIT: "path",
     "query_tables": "sql",

@@ -20,6 +20,7 @@ from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.table_files import has_data, table_files
 from apodex_cli.tools.todo import TODO_WRITE
 from apodex_cli.tools.tool import Effect, Observation, Tool, ToolError
+from apodex_cli.tools.view_image import VIEW_IMAGE
 from apodex_cli.tools.workspace import Declined, Proposal, Workspace
 from inference.conversation import ToolCall
 from sandbox.errors import FileError
@@ -74,6 +75,8 @@ async def built_in_tools(workspace: Workspace) -> ToolRegistry:
     tools[tools.index(READ_FILE)] = read_tool(held.suffixes)
     if held.worth_searching:
         tools.append(SEARCH_DOCUMENTS)
+    if held.pictures:
+        tools.append(VIEW_IMAGE)
     if has_data(await table_files(workspace, names)):
         tools.append(QUERY_TABLES)
     return ToolRegistry(tools)

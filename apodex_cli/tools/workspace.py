@@ -15,6 +15,7 @@ from typing import Literal
 
 from apodex_cli.code.index import CodeIndex
 from apodex_cli.documents.library import Library
+from apodex_cli.documents.pictures import Pictures
 from apodex_cli.session import history
 from apodex_cli.session.events import Changed, Notice, Printed, Running, Stepped, Task
 from apodex_cli.session.ledger import Ledger
@@ -67,6 +68,7 @@ class Workspace:
         self,
         jail: MaskingJail,
         library: Library,
+        pictures: Pictures,
         tables: Database,
         code: CodeIndex,
         ledger: Ledger,
@@ -82,6 +84,7 @@ class Workspace:
         self.stages = stages
         self.jail = jail
         self.library = library
+        self.pictures = pictures
         self.tables = tables
         self.code = code
         self.ledger = ledger

@@ -79,6 +79,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.requests, self.routings = [], []
         self.window = 32768
         self.owner = None
+        self.modalities = None
+        """What it says that its model takes."""
         self.reads_at_most = sys.maxsize
         """It counts no more of a prompt's tokens, like a server that cuts a longer one."""
         self.hanging = threading.Event()
@@ -114,15 +116,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self._start(200, "application/json")
-        self.wfile.write(
-            json.dumps(
-                {
-                    "data": [
-                        {"id": "scripted", "max_model_len": self.server.window, "owned_by": self.server.owner}
-                    ]
-                }
-            ).encode()
-        )
+        model = {"id": "scripted", "max_model_len": self.server.window, "owned_by": self.server.owner}
+        model["architecture"] = {"input_modalities": self.server.modalities}
+        self.wfile.write(json.dumps({"data": [model]}).encode())
 
     def do_POST(self):
         server = self.server
