@@ -18,7 +18,8 @@ _LOADING_SECONDS, _SLOWEST_BYTES_A_SECOND = 120, 1 << 20
 
 class Database:
     def __init__(self, jail: PythonJail) -> None:
-        self._jail = jail
+        self.jail = jail
+        """The writers of documents use it too."""
 
     async def ask(
         self,
@@ -40,7 +41,7 @@ class Database:
             "about": about,
         }
         loading = _LOADING_SECONDS + sum(file.size for file in files) / _SLOWEST_BYTES_A_SECOND
-        result, lines = await self._jail.run(
+        result, lines = await self.jail.run(
             "apodex_cli.tables.engine.main",
             (),
             stdin=json.dumps(order),

@@ -1,13 +1,17 @@
 """What passes between apodex and the engine in the jail. It needs only the standard library."""
 
+import base64
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from apodex_cli.documents import blocks
+
 Cell = str | None
-SAVED_AS = (".csv", ".tsv", ".xlsx", ".json", ".md", ".txt", ".png", ".svg")
-CHARTS = ("bar", "line", "scatter", "pie")
+SAVED_AS = (".csv", ".tsv", ".json", ".md", ".txt", ".png", ".svg", *blocks.WRITTEN)
+_PLACEHOLDER = re.compile(r"\{([^{}\n]+)\}")
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Result:
     notes: Sequence[str] = ()
     doubts: Sequence[str] = ()
     saved: str = ""
-    """The file's bytes, in Base64."""
+    """The file's bytes, in Base64. For a document, those of all the rows as JSON."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,18 @@ class Findings:
     unreadable: Sequence[str] = ()
     """A sentence for each file."""
     results: Sequence[Result] = field(default_factory=tuple)
+
+
+def saved_table(result: Result) -> blocks.Table:
+    return blocks.Table(json.loads(base64.b64decode(result.saved)), result.is_numeric)
+
+
+def filled(template: str, columns: Sequence[str], row: Sequence[Cell]) -> str:
+    """With the row's value for each {column}. Raises Unwritable if there is no such column."""
+    values = dict(zip(columns, row, strict=True))
+    if unknown := set(_PLACEHOLDER.findall(template)) - values.keys():
+        raise blocks.Unwritable(f"The result has no column {min(unknown)}. It has: {', '.join(columns)}.")
+    return _PLACEHOLDER.sub(lambda found: values[found[1]] or "", template)
 
 
 def identifier(heading: str, taken: Collection[str], fallback: str) -> str:

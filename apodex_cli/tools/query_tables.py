@@ -1,33 +1,51 @@
 """The query_tables tool."""
 
 import base64
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from apodex_cli.documents import kinds
+from apodex_cli.documents import kinds, markup
+from apodex_cli.documents.blocks import (
+    CHARTS,
+    WRITTEN,
+    Block,
+    Chart,
+    Heading,
+    Paragraph,
+    Unwritable,
+    plain,
+    runs,
+)
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tables import views
-from apodex_cli.tables.records import CHARTS, SAVED_AS, Export, TableFile
-from apodex_cli.tools.files import LARGEST_FILE, unified_diff
+from apodex_cli.tables.records import SAVED_AS, Export, Result, TableFile, filled, saved_table
+from apodex_cli.tools.deliverable import Pending, prepared, present, save
+from apodex_cli.tools.files import unified_diff
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.table_files import table_files, used_by
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
-from sandbox.errors import MissingFile
 
 _CHARS_PER_ROW, _MOST_NAMED = 10, 40
 _DIFF_CHARS = 20_000
-_NOT_TEXT = (".xlsx", ".png", ".svg")
+_NOT_TEXT = (".png", ".svg")
+_TABLE = "{table}"
 
 
 class Query(BaseModel):
     sql: str
     save_as: str | None = Field(None, description=f"A file for the result: {' '.join(SAVED_AS)}")
     template: str | None = Field(
-        None, description="For a text file, each row's text with {column} in it. Or a chart's title"
+        None,
+        description="For a text file, each row's text with {column} in it. For a document, Markdown around "
+        "{table}. Or a chart's title",
     )
     chart: str | None = Field(None, pattern=f"^({'|'.join(CHARTS)})$", description=", ".join(CHARTS))
+    overwrite: SkipJsonSchema[bool] = False
 
 
 async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observation:
@@ -36,12 +54,13 @@ async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observati
         raise ToolError(f"A result can be saved as {', '.join(SAVED_AS)}. For another kind, write a script.")
     files = await table_files(workspace, await project_files(workspace))
     used = used_by(call.sql, files)
+    template = "" if suffix in WRITTEN else call.template or ""
     found = await workspace.tables.ask(
         used,
         [call.sql],
         seconds=workspace.command_timeout,
         most_rows=char_budget // _CHARS_PER_ROW,
-        export=Export(suffix, call.template or "", call.chart or "") if call.save_as else None,
+        export=Export(suffix, template, call.chart or "") if call.save_as else None,
     )
     (result,) = found.results
     if result.error:
@@ -57,27 +76,54 @@ async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observati
                 t.source.startswith(short_name(each.path)) and t.name in result.tables for t in found.tables
             )
         ]
-        lines.append(await _save(workspace, call.save_as, base64.b64decode(result.saved), call.sql, sources))
+        lines.append(await _save(workspace, call.save_as, call, result, sources))
     return Observation("\n".join(lines))
 
 
-async def _save(workspace: Workspace, name: str, data: bytes, sql: str, sources: Sequence[TableFile]) -> str:
+async def _save(
+    workspace: Workspace, name: str, call: Query, result: Result, sources: Sequence[TableFile]
+) -> str:
     """The query goes beside the file, as its evidence."""
+
+    async def pending(path: str, data: bytes) -> Pending:
+        old = await present(workspace, path)
+        return Pending(path, data, old, _diff(path, old, data))
+
     path = await workspace.jail.resolve(name)
     if any(each.path == path for each in sources):
         raise ToolError(f"The query reads {name}, which would be lost. Save the result under another name.")
-    wanted = {path: data, f"{path}.sql": f"{sql.strip()}\n".encode()}
-    writes = []
-    for place, new in wanted.items() if workspace.may_write(f"{path}.sql") else [(path, data)]:
+    if kinds.suffix(name) not in WRITTEN:
+        files = [await pending(path, base64.b64decode(result.saved))]
+    else:
         try:
-            old: bytes | None = (await workspace.jail.read(place, limit=16 * LARGEST_FILE)).data
-        except MissingFile:
-            old = None
-        writes.append((place, new, old, _diff(place, old, new)))
-    with workspace.approving_as_one("\n".join(diff for *_, diff in writes)):
-        for place, new, old, diff in writes:
-            await workspace.write(place, new, expected=old, diff=diff)
-    return f"Saved {' and '.join(short_name(place) for place, *_ in writes)}."
+            files = [await prepared(workspace, name, _document(call, result), overwrite=call.overwrite)]
+        except Unwritable as error:
+            raise ToolError(str(error)) from None
+    if workspace.may_write(f"{path}.sql"):
+        files.append(await pending(f"{path}.sql", f"{call.sql.strip()}\n".encode()))
+    return " ".join([f"Saved {await save(workspace, files)}.", *files[0].remarks])
+
+
+def _document(call: Query, result: Result) -> list[Block]:
+    """Values go in after the Markdown is read, so that none is taken for markup."""
+    table = saved_table(result)
+    figures: list[Block] = [table, *([Chart(table, call.chart)] if call.chart else [])]
+    first = [*map(plain, table.rows[1])] if table.rows[1:] else [""] * len(result.columns)
+    template = call.template or ""
+    is_title = len(template.splitlines()) == 1 and not re.search(r"^#|[{\[]", template)
+    blocks: list[Block] = []
+    for block in [Heading(template)] if is_title else markup.parse(template):
+        if isinstance(block, Paragraph) and plain(block.text).strip() == _TABLE:
+            blocks, figures = [*blocks, *figures], []
+        elif isinstance(block, Heading | Paragraph):
+            text = (
+                run if run.code else replace(run, text=filled(run.text, result.columns, first))
+                for run in runs(block.text)
+            )
+            blocks.append(replace(block, text=tuple(text)))
+        else:
+            blocks.append(block)
+    return [*blocks, *figures]
 
 
 def _diff(path: str, old: bytes | None, new: bytes) -> str:

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Collection
 
 from apodex_cli.documents import kinds
+from apodex_cli.documents.blocks import WRITTEN
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import input_files
@@ -30,7 +31,8 @@ async def as_stored(workspace: Workspace, path: str, *, among_inputs: bool = Fal
 async def editable_path(workspace: Workspace, path: str, refused: Collection[str]) -> str:
     """What read_file shows of a document is not what the file holds, so those suffixes are `refused`."""
     if (kind := kinds.suffix(path)) in refused:
-        raise ToolError(f"A {kind} file is not plain text. Write a script that saves it, and run that.")
+        anew = " Or write all of it anew, from Markdown, with create_file." * (kind in WRITTEN)
+        raise ToolError(f"A {kind} file is not plain text. Write a script that saves it, and run that.{anew}")
     return path if path.isascii() else await as_stored(workspace, path)
 
 

@@ -10,11 +10,12 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.words import words
 from apodex_cli.documents import kinds
+from apodex_cli.documents.blocks import CHARTS, WRITTEN
 from apodex_cli.documents.numbers import figures_in
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.querying import Aim, Vote, described, run, voted
-from apodex_cli.tables.records import CHARTS, Result, TableFile
+from apodex_cli.tables.records import Result, TableFile
 from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.table_files import table_files, together
 
@@ -108,8 +109,28 @@ async def _side_by_side(job: Job, files: Sequence[TableFile], votes: dict[str, V
     return None if result.error else Vote(sql, result, all(vote.is_agreed for vote in votes.values()))
 
 
+async def _outline(job: Job, name: str, vote: Vote) -> dict[str, str]:
+    """A document's title, with no digit of the model's own, and its chart, if the result suits one."""
+    result = vote.result
+    pieces = [r"[^\d{}\[#*`\n]", *(re.escape(figure.text) for figure in figures_in(job.request))]
+    regex = f"Title: ((?:{'|'.join(pieces)}){{1,80}})\nChart: ({'|'.join(CHARTS)}|none)"
+    text = prompt("outline", job=job, name=name, columns=result.columns, charts=CHARTS)
+    (reply,) = await job.sample(
+        Question(text, thinks=False), _LAYOUT_TOKENS, regex, count=1, likeliest_first=True
+    )
+    if not (found := re.fullmatch(regex, reply.text.strip())):
+        return {}
+    is_drawn = found[2] in CHARTS and any(result.is_numeric[1:])
+    return {"template": found[1].strip(), **({"chart": found[2]} if is_drawn else {})}
+
+
 async def _layout(job: Job, name: str, vote: Vote) -> dict[str, str]:
     """A chart's kind, or a text's words. Those can have no digit of the model's own."""
+    if kinds.suffix(name) in WRITTEN:
+        # The user has asked for a file of this name, and is shown that it replaces one.
+        return await _outline(job, name, vote) | (
+            {"overwrite": "true"} if name in job.checks.required else {}
+        )
     is_chart, columns = kinds.suffix(name) in _CHART, vote.result.columns
     if not is_chart and kinds.suffix(name) not in kinds.PROSE:
         return {}

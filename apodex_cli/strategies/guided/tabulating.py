@@ -49,9 +49,9 @@ async def deliverables(job: Job) -> list[str]:
     return sorted(names, key=lambda name: kinds.suffix(name) not in kinds.TABLES)
 
 
-async def tabulate(job: Job, files: Sequence[TableFile]) -> str | None:
+async def tabulate(job: Job, files: Sequence[TableFile], names: Sequence[str] = ()) -> str | None:
     """What SQL cannot do is left to a script."""
-    names = await deliverables(job) if job.task.choice != "ask" else []
+    names = names or (await deliverables(job) if job.task.choice != "ask" else [])
     if any(kinds.suffix(name) not in SAVED_AS for name in names):
         return await run_script(job)
     if sum(each.size for each in files) > _SLOW_BYTES:

@@ -1,0 +1,1 @@
+"""Blocks as DOCX, XLSX, PPTX or PDF. This runs only inside the jail."""

@@ -1,0 +1,103 @@
+"""Makes a report, a workbook or slides: from a query's result, or from Markdown that the model writes."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from apodex_cli.agent.briefing.leads import files_named, paths_in, words_in
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.languages import is_code
+from apodex_cli.documents import kinds
+from apodex_cli.documents.blocks import WRITTEN
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.session.status import Unverified
+from apodex_cli.strategies.guided.drafts import ANY_LINE
+from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate
+from apodex_cli.tools.create import CREATE_FILE
+from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.read import Read, read_file
+from apodex_cli.tools.tool import ToolError
+from apodex_cli.verify.claims.wording import figures, values
+from sandbox.errors import FileError
+
+_NAME_TOKENS, _TOKENS = 20, 1500
+_MOST_SOURCES, _CHARS_A_TOKEN = 6, 3
+_NAME = rf"[\w-]{{1,40}}(?:{'|'.join(map(re.escape, WRITTEN))})"
+_MARKDOWN = rf"```markdown\n# [^\n]+\n(?:{ANY_LINE})+```"
+
+
+async def wants_documents(job: Job) -> bool:
+    """Whether one is among the files that are required or named. A program that is named may make it."""
+    return not any(map(is_code, words_in(job.request))) and any(map(_is_document, await deliverables(job)))
+
+
+async def compose(job: Job, *, computes: bool) -> str | None:
+    """None where it takes a script or tools: to compute from what is no table, or to read a long source."""
+    if job.task.role != "alone" or job.checks.commands:
+        return None
+    names = await deliverables(job) or await _named(job)
+    if not any(map(_is_document, names)):
+        return None
+    said = files_named(paths_in(job.request), await project_files(job.agent.workspace))
+    named = [each for each in dict.fromkeys([*said, *map(short_name, job.task.inputs)]) if each not in names]
+    has_text = any(kinds.suffix(each) not in kinds.TABLES for each in named)
+    tables = [] if has_text else await tables_meant(job, computes=True)
+    if tables and (computes or named or await _is_about(job, [each.path for each in tables])):
+        return await tabulate(job, tables, names)
+    if computes or not all(map(_is_document, names)) or (material := await _read(job, named)) is None:
+        return None
+    known, strays = values("\n".join([job.request, job.earlier, *material.values()])), []
+    for name in names:
+        text = prompt("compose", job=job, material=material, name=name, kind=kinds.suffix(name))
+        (reply,) = await job.sample(Question(text), _TOKENS, _MARKDOWN, count=1, heat=-0.3)
+        if reply.stop != "end":
+            return None
+        content = re.sub(r"\A```\w*\n|```\Z", "", reply.text.strip())
+        call = {"path": name, "content": content, **({"overwrite": "true"} if job.checks.required else {})}
+        if not (await job.act([(CREATE_FILE.name, call)])).observations[0].ok:
+            return None
+        stated = figures(re.sub(r"(?m)^\s*(?:#+[^\d\n]*\d+[.:]|\d+[.)])", "", content)) if material else []
+        strays += [(name, each.text) for each in stated if not each.is_among(known)]
+    answer = job.conclude(f"Wrote {' and '.join(map(short_name, names))}.")
+    if strays:
+        raise Unverified("{} has {}, which is not in what it was written from.".format(*strays[0]), answer)
+    return answer
+
+
+def _is_document(name: str) -> bool:
+    return kinds.suffix(name) in WRITTEN
+
+
+async def _named(job: Job) -> list[str]:
+    """The model names the file, and so its format. The name is one that no file has."""
+    question = Question(prompt("name_document", job=job), thinks=False)
+    (reply,) = await job.sample(question, _NAME_TOKENS, _NAME, count=1, likeliest_first=True)
+    if not (found := re.search(_NAME, reply.text)):
+        return []
+    stem, suffix = found[0].split(".")
+    names = [found[0], *(f"{stem}-{number}.{suffix}" for number in range(2, 100))]
+    taken = await job.agent.workspace.existing(names)
+    return [each for each in names if each not in taken][:1]
+
+
+async def _is_about(job: Job, tables: Sequence[str]) -> bool:
+    """A letter is not made from a table merely because there is one."""
+    text = prompt("needs_tables", job=job, tables=[*map(short_name, tables[:_MOST_SOURCES])])
+    (reply,) = await job.sample(Question(text, thinks=False), 4, "yes|no", count=1, likeliest_first=True)
+    return reply.text.strip().lower().startswith("yes")
+
+
+async def _read(job: Job, names: Sequence[str]) -> dict[str, str] | None:
+    workspace, material = job.agent.workspace, dict[str, str]()
+    room = (job.agent.config.model.window * 3 // 4 - _TOKENS - job.thinking_room) * _CHARS_A_TOKEN
+    # The conversation has not read these.
+    seen = workspace.seen.copy()
+    for name in names[:_MOST_SOURCES]:
+        with suppress(FileError, ToolError):
+            if room > 0 and not (read := await read_file(Read(path=name), workspace, room)).partial:
+                material[name] = workspace.jail.mask(read.text)
+                room -= len(read.text)
+    workspace.seen = seen
+    return material if len(material) == len(names) else None
