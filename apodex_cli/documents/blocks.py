@@ -7,7 +7,7 @@ from decimal import Decimal
 
 WRITTEN = (".docx", ".xlsx", ".pptx", ".pdf")
 CHARTS = ("bar", "line", "scatter", "pie")
-_MOST_BARS = 100
+_MOST_BARS, _MOST_MARKS = 100, 40
 _EXACT_DIGITS = 15
 _AMOUNT = re.compile(
     r"(?P<sign>[-\u2212]?)(?P<before>[$€£¥]?)(?P<whole>0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)"
@@ -75,6 +75,9 @@ class Table:
         if self.numeric is not None:
             return self.numeric[column]
         cells = [row[column] for row in self.rows[1:] if any(map(str.isalnum, plain(row[column])))]
+        if any(re.fullmatch(r"0\d+", plain(cell)) for cell in cells):
+            # Beside 007, 120 is a code too.
+            return False
         return 2 * sum(isinstance(cell, Formula) or bool(amount(cell)) for cell in cells) > len(cells)
 
     def number(self, row: int, column: int) -> float | None:
@@ -121,9 +124,14 @@ class Chart:
             raise Unwritable(
                 f"A chart needs a column of labels, then one of numbers, and at most {_MOST_BARS} bars."
             )
-        if self.kind == "pie" and any(each and each < 0 for each in self.values(found[0])):
-            raise Unwritable("A pie cannot show a negative number. Use a bar chart.")
+        if self.kind == "pie" and min(filter(None, self.values(found[0])), default=0) <= 0:
+            raise Unwritable("A pie cannot show a negative number, or only zeros. Use a bar chart.")
         return found[:1] if self.kind == "pie" else found
+
+    @property
+    def marks_points(self) -> bool:
+        """A line alone would not show a value between two gaps."""
+        return self.kind == "scatter" or len(self.data_rows) <= _MOST_MARKS
 
     @property
     def has_numeric_x(self) -> bool:

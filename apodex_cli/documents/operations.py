@@ -1,8 +1,9 @@
-"""Reads FrontierAgent's `ops` into blocks, as far as they build a new file. Their text is literal."""
+"""Reads FrontierAgent's `ops` into blocks, as far as they build a file up. Their text is literal."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,13 +67,14 @@ def listed(ops: Sequence[Fields] | str) -> list[tuple[str, Fields]]:
         raise Unwritable('ops must be a JSON array of objects with one key: [{"create": {...}}].') from None
 
 
-def read(ops: Sequence[tuple[str, Fields]]) -> Program:
-    if not ops or ops[0][0] != "create":
+def read(ops: Sequence[tuple[str, Fields]], earlier: Program | None = None) -> Program:
+    """`earlier` made the file as it is now."""
+    if not ops or (ops[0][0] != "create" and not earlier):
         raise Unwritable(
-            "Unsupported operation: an existing document cannot be edited or converted. Write the whole "
-            "file, a PDF too, with Markdown as content, or change it with a script."
+            "Unsupported operation: only a document that create_file has just made can be added to or "
+            "converted. Write the whole file, a PDF too, with Markdown as content, or use a script."
         )
-    program = Program()
+    program = Program(deepcopy(earlier.parts) if earlier else [])
     for number, (name, fields) in enumerate(ops):
         try:
             _apply(program, name, fields)
@@ -131,7 +133,9 @@ def _text(value: Any) -> Text:
     return tuple(
         Run(
             str(each["text"]),
-            *(bool(each.get(key)) for key in ("bold", "italic", "strike")),
+            bold=bool(each.get("bold")),
+            italic=bool(each.get("italic")),
+            strike=bool(each.get("strike")),
             link=safe_link(each.get("link") or ""),
         )
         for each in (each if isinstance(each, dict) else {"text": each} for each in value)

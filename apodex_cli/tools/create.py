@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Json
@@ -11,7 +13,7 @@ from apodex_cli.documents import kinds, operations
 from apodex_cli.documents.blocks import WRITTEN, Unwritable
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.documents.text import Decoded, decode
-from apodex_cli.tools.deliverable import prepared, save
+from apodex_cli.tools.deliverable import prepared, present, save
 from apodex_cli.tools.files import TextFile, open_text, save_text, stale, syntax_warning
 from apodex_cli.tools.spelling import editable_path
 from apodex_cli.tools.splice import with_endings
@@ -54,7 +56,7 @@ async def _run(call: Creation, workspace: Workspace, char_budget: int) -> Observ
     try:
         steps = [("create", given)] if ops is None else operations.listed(ops)
         if is_document:
-            return await _write_document(workspace, path, operations.read(steps), overwrite=call.overwrite)
+            return await _write_document(workspace, path, steps, overwrite=call.overwrite)
     except Unwritable as error:
         raise ToolError(str(error)) from None
     match steps:
@@ -66,15 +68,18 @@ async def _run(call: Creation, workspace: Workspace, char_budget: int) -> Observ
 
 
 async def _write_document(
-    workspace: Workspace, path: str, program: operations.Program, *, overwrite: bool
+    workspace: Workspace, path: str, steps: Sequence[tuple[str, operations.Fields]], *, overwrite: bool
 ) -> Observation:
+    made = workspace.seen.documents
+    program = operations.read(steps, made.get(sha256(await present(workspace, path) or b"").digest()))
     names = [path] if program.pdf is None else [path, program.pdf or f"{path.rpartition('.')[0]}.pdf"]
     if any(kinds.suffix(name) != ".pdf" for name in names[1:]):
         raise ToolError("The name that export_pdf is given has to end in .pdf.")
     files = [
         await prepared(workspace, name, program.blocks, overwrite=overwrite or program.overwrite)
-        for name in dict.fromkeys(names)
+        for name in dict.fromkeys(names[1:] if {name for name, _ in steps} == {"export_pdf"} else names)
     ]
+    made |= {sha256(each.data).digest(): program for each in files}
     remarks = [*dict.fromkeys(remark for file in files for remark in file.remarks)]
     if program.skipped:
         remarks.append(

@@ -51,7 +51,7 @@ def draw(chart: Chart, form: str = "png") -> bytes:
                 axes.set_xticks(range(len(labels)), labels)
             else:
                 xs = values(chart.label_column) if chart.has_numeric_x else labels
-                axes.plot(xs, heights, "o" if kind == "scatter" else "-", label=name)
+                axes.plot(xs, heights, "o" * chart.marks_points + "-" * (kind == "line"), label=name)
                 axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
             axes.set(xlabel=across, ylabel=name if len(series) == 1 else "")
             axes.grid(axis="y", color=f"#{RULE}", linewidth=0.5)

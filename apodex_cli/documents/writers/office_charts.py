@@ -4,7 +4,7 @@ from typing import Any
 
 from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.dml.color import RGBColor
-from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION
+from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_MARKER_STYLE, XL_TICK_LABEL_POSITION
 from pptx.util import Pt
 
 from apodex_cli.documents.blocks import Chart
@@ -12,6 +12,10 @@ from apodex_cli.documents.writers.style import FONT, RULE, SERIES
 
 _TYPES = {"bar": XL_CHART_TYPE.COLUMN_CLUSTERED, "pie": XL_CHART_TYPE.PIE}
 _MOST_LABELLED = 12
+
+
+def rgb(colour: str) -> RGBColor:
+    return RGBColor.from_string(colour)
 
 
 def chart_data(chart: Chart) -> tuple[XL_CHART_TYPE, Any]:
@@ -38,7 +42,7 @@ def _inert(label: str) -> str:
 
 def dress(drawn: Any, chart: Chart, size: int) -> None:
     def colour(number: int) -> Any:
-        return RGBColor(*bytes.fromhex(SERIES[number % len(SERIES)]))
+        return rgb(SERIES[number % len(SERIES)])
 
     def paint(shape: Any, number: int) -> None:
         shape.format.fill.solid()
@@ -60,9 +64,9 @@ def dress(drawn: Any, chart: Chart, size: int) -> None:
             paint(point, number)
         labels = plot.series[0].data_labels
         labels.show_percentage, labels.show_value = True, False
-        labels.font.color.rgb, labels.font.size = RGBColor(255, 255, 255), Pt(size)
+        labels.font.color.rgb, labels.font.size = rgb("FFFFFF"), Pt(size)
         return
-    drawn.value_axis.major_gridlines.format.line.color.rgb = RGBColor(*bytes.fromhex(RULE))
+    drawn.value_axis.major_gridlines.format.line.color.rgb = rgb(RULE)
     drawn.value_axis.format.line.fill.background()
     drawn.category_axis.tick_label_position = XL_TICK_LABEL_POSITION.LOW
     for number, series in enumerate(plot.series):
@@ -71,7 +75,11 @@ def dress(drawn: Any, chart: Chart, size: int) -> None:
             plot.gap_width, plot.vary_by_categories, series.invert_if_negative = 60, False, False
             if len(columns) * len(chart.data_rows) <= _MOST_LABELLED:
                 series.data_labels.show_value = True
-        elif drawn.chart_type == XL_CHART_TYPE.XY_SCATTER:
+            continue
+        if chart.marks_points:
+            series.marker.style, series.marker.size = XL_MARKER_STYLE.CIRCLE, 7
             paint(series.marker, number)
+        if chart.kind == "scatter":
+            series.format.line.fill.background()
         else:
             series.format.line.color.rgb, series.smooth = colour(number), False

@@ -131,7 +131,7 @@ def _table(panel: style.Panel, rows: Sequence[Sequence[b.Text]]) -> Any:
         panel.widths,
         style=look,
         repeatRows=1,
-        splitInRow=_BELOW_HEADING,
+        splitInRow=1,
         hAlign="LEFT",
         spaceBefore=6,
         spaceAfter=12,

@@ -8,14 +8,13 @@ from itertools import pairwise
 from typing import Any
 
 import pptx
-from pptx.dml.color import RGBColor
 from pptx.enum.text import MSO_ANCHOR, PP_ALIGN
 from pptx.oxml.ns import qn
 from pptx.util import Pt
 
 from apodex_cli.documents import blocks as b
 from apodex_cli.documents.writers import pictures, style
-from apodex_cli.documents.writers.office_charts import chart_data, dress
+from apodex_cli.documents.writers.office_charts import chart_data, dress, rgb
 from apodex_cli.documents.writers.slide_text import (
     BOTTOM,
     GAP,
@@ -50,7 +49,7 @@ def write(blocks: Sequence[b.Block], remarks: list[str]) -> bytes:
         else:
             deck.content(shown)
         if notes := [each.text for each in body if isinstance(each, b.Notes)]:
-            deck.slide.notes_slide.notes_text_frame.text = "\n".join(notes)  # type: ignore[attr-defined]
+            deck.slide.notes_slide.notes_text_frame.text = "\n".join(notes)
     deck.file.save(saved := io.BytesIO())
     remarks.append(f"Slides: {len(deck.file.slides)}.")
     return saved.getvalue()
@@ -69,10 +68,6 @@ def _sections(blocks: Sequence[b.Block]) -> Iterator[tuple[b.Heading, list[b.Blo
             body.append(b.Paragraph(tuple(replace(run, bold=True) for run in b.runs(block.text))))
         else:
             body.append(block)
-
-
-def _colour(value: str) -> Any:
-    return RGBColor(*bytes.fromhex(value))
 
 
 def _place(shape: Any, top: float, height: float) -> None:
@@ -107,7 +102,7 @@ class _Deck:
             theme._blob = theme.blob.replace(old.encode(), new.encode())
         background = file.slide_layouts[_COVER].background.fill
         background.solid()
-        background.fore_color.rgb = _colour(style.ACCENT)
+        background.fore_color.rgb = rgb(style.ACCENT)
 
     def _start(self, layout: int, size: int = 30, lines: int = 1) -> None:
         self.slide, self._y = self.file.slides.add_slide(self.file.slide_layouts[layout]), TOP
@@ -127,7 +122,7 @@ class _Deck:
         for paragraph in (*title.text_frame.paragraphs, *frame.paragraphs):
             paragraph.alignment = PP_ALIGN.LEFT
             for run in paragraph.runs:
-                run.font.color.rgb = _colour("FFFFFF")
+                run.font.color.rgb = rgb("FFFFFF")
         if not lead:
             subtitle._element.getparent().remove(subtitle._element)
 

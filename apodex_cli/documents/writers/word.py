@@ -18,7 +18,7 @@ from apodex_cli.documents.writers import pictures, style
 
 _W = nsdecls("w")
 _SIZES = {"Title": 24, "Heading 1": 16, "Heading 2": 13, "Heading 3": 11.5, "Caption": 9}
-_INDENT, _DEEPEST = 18, 9
+_INDENT, _DEEPEST, _LONG_CELL = 18, 9, 400
 _CHART_SIZE = 460, 260
 
 
@@ -137,6 +137,8 @@ def _table(word: Any, panel: style.Panel) -> None:
         column.width = Pt(width)
     for number, texts in enumerate(panel.rows):
         row = table.add_row()
+        if max(len(b.plain(each)) for each in texts) < _LONG_CELL:
+            row._tr.get_or_add_trPr().append(parse_xml(f"<w:cantSplit {_W}/>"))
         if not number:
             row._tr.get_or_add_trPr().append(parse_xml(f"<w:tblHeader {_W}/>"))
         for cell, text, is_numeric in zip(row.cells, texts, panel.numeric, strict=True):

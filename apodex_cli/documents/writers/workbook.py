@@ -25,6 +25,7 @@ from apodex_cli.documents.writers import pictures, style
 _CHARTS = {"bar": BarChart, "line": LineChart, "pie": PieChart, "scatter": ScatterChart}
 _LONGEST_CELL, _LONGEST_NAME, _MOST_ROWS, _EXACT_DIGITS = 32_767, 28, 1_048_576, 15
 _WIDEST, _TEXT_WIDTH, _CHART_ROWS, _ROW_POINTS = 60, 100, 19, 15
+_HIGHEST_ROW = 409
 _font = partial(Font, "Calibri", size=11)
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
 
@@ -43,6 +44,8 @@ def write(blocks: Sequence[b.Block], remarks: list[str]) -> bytes:
             _table(sheets.setdefault(id(table), book.create_sheet(_name(title))), table, remarks)
         if isinstance(block, b.Chart):
             _chart(sheets[id(table)], block)
+            if _draws_text(block):
+                remarks.append("A spreadsheet's chart draws a cell that holds text as 0.")
         is_name = isinstance(block, b.Heading) and isinstance(after, b.Table) and _name(title) == title
         if not (is_name or isinstance(block, b.Table | b.Chart | b.Break)):
             prose.append(block)
@@ -115,9 +118,23 @@ def _table(sheet: Any, table: b.Table, remarks: list[str]) -> None:
                 cell.alignment = Alignment(horizontal="right", indent=2) if is_numeric else _WRAPPED
             elif not isinstance(text, str) and any(run.bold for run in text):
                 cell.font = _font(bold=True)
-            if width > _WIDEST:
+            if width > _WIDEST or "\n" in b.plain(text):
                 cell.alignment = _WRAPPED
+                _make_room(cell, _WIDEST)
     sheet.freeze_panes, sheet.print_title_rows, sheet.auto_filter.ref = "A2", "1:1", sheet.dimensions
+
+
+def _draws_text(chart: b.Chart) -> bool:
+    table = chart.table
+    gaps = (table.rows[r][c] for c in chart.series() for r in chart.data_rows if table.number(r, c) is None)
+    return any(b.plain(each) and not isinstance(each, b.Formula) for each in gaps)
+
+
+def _make_room(cell: Any, width: int) -> None:
+    """Not every program fits a row to its text on opening a file."""
+    lines = sum(style.characters(line) // (width - 5) + 1 for line in str(cell.value or "").split("\n"))
+    row = cell.parent.row_dimensions[cell.row]
+    row.height = min(max(row.height or 0, lines * (cell.font.size + 4)), _HIGHEST_ROW)
 
 
 def _chart(sheet: Any, chart: b.Chart) -> None:
@@ -178,4 +195,5 @@ def _prose(sheet: Any, blocks: Sequence[b.Block]) -> None:
                 _put_text(cell, block.caption)
                 sheet.add_image(image, f"A{row + 1}")
                 row += int(height / _ROW_POINTS) + 1
+        _make_room(cell, _TEXT_WIDTH)
         row += 1

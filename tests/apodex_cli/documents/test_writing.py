@@ -83,6 +83,11 @@ def test_a_workbook_has_numbers_and_dates_but_codes_and_formulas_stay_text():
     assert {cell.data_type for cell in row[:4]} == {"s"}
 
 
+def test_a_column_of_codes_is_text_throughout():
+    sheet = openpyxl.load_workbook(made(workbook, "|zip|\n|-|\n|01234|\n|90210|\n|10001|")).active
+    assert [cell.value for cell in sheet["A"]] == ["zip", "01234", "90210", "10001"]
+
+
 def test_a_label_is_no_formula_in_a_charts_own_workbook():
     (chart,) = (s.chart for s in pptx.Presentation(made(slides, REPORT)).slides[1].shapes if s.has_chart)
     sheet = openpyxl.load_workbook(io.BytesIO(chart.part.chart_workbook.xlsx_part.blob)).active
@@ -220,6 +225,17 @@ def test_frontier_agents_operations_make_slides_and_their_pdf(user, project):
     (slide,) = pptx.Presentation(project / "a.pptx").slides
     assert (slide.shapes.title.text, slide.notes_slide.notes_text_frame.text) == ("**A**", "c")
     assert "**A**" in pdf_text(project / "a.pdf")
+
+
+@pytest.mark.slow
+def test_later_operations_go_on_with_a_file_until_something_else_changes_it(user, project):
+    more = call("create_file", path="a.docx", ops='[{"insert_paragraph": {"text": "Two"}}]')
+    export = call("create_file", path="a.docx", ops=[{"export_pdf": {}}])
+    *_, exported, _, refusal = results(
+        user, create("a.docx", "One"), more, export, bash("echo >> a.docx"), more
+    )
+    assert (exported.startswith("Wrote a.pdf."), "Unsupported operation" in refusal) == (True, True)
+    assert pdf_text(project / "a.pdf").split()[-2:] == ["One", "Two"]
 
 
 @pytest.mark.slow
