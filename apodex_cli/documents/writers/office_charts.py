@@ -14,8 +14,8 @@ _TYPES = {"bar": XL_CHART_TYPE.COLUMN_CLUSTERED, "pie": XL_CHART_TYPE.PIE}
 _MOST_LABELLED = 12
 
 
-def rgb(colour: str) -> RGBColor:
-    return RGBColor.from_string(colour)
+def rgb(colour: str) -> Any:
+    return RGBColor.from_string(colour)  # type: ignore[no-untyped-call]
 
 
 def chart_data(chart: Chart) -> tuple[XL_CHART_TYPE, Any]:
