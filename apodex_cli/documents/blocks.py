@@ -80,6 +80,10 @@ class Table:
             return False
         return 2 * sum(isinstance(cell, Formula) or bool(amount(cell)) for cell in cells) > len(cells)
 
+    @property
+    def has_figures(self) -> bool:
+        return any(map(self.is_numeric, range(1, len(self.rows[0]))))
+
     def number(self, row: int, column: int) -> float | None:
         cell = self.rows[row][column]
         if self.numeric is None:

@@ -75,8 +75,7 @@ async def prepared(workspace: Workspace, name: str, blocks: Sequence[Block], *, 
 
 def _hint(blocks: Sequence[Block]) -> list[str]:
     """Said here, it costs the first request no token."""
-    tables = (each for each in blocks if isinstance(each, Table))
-    has_figures = any(table.is_numeric(at) for table in tables for at in range(1, len(table.rows[0])))
+    has_figures = any(isinstance(each, Table) and each.has_figures for each in blocks)
     is_shown = any(isinstance(each, Chart | Picture) for each in blocks)
     hint = "If a chart is wanted, put ![title](chart:bar), or line, pie or scatter, under its table."
     return [hint] if has_figures and not is_shown else []

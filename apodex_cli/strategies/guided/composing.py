@@ -8,8 +8,8 @@ from apodex_cli.agent.briefing.leads import files_named, paths_in, words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
-from apodex_cli.documents import kinds
-from apodex_cli.documents.blocks import WRITTEN
+from apodex_cli.documents import kinds, markup
+from apodex_cli.documents.blocks import WRITTEN, Table, Unwritable
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.drafts import ANY_LINE
@@ -22,9 +22,10 @@ from apodex_cli.tools.tool import ToolError
 from apodex_cli.verify.claims.wording import figures, values
 from sandbox.errors import FileError
 
-_NAME_TOKENS, _TOKENS = 20, 1500
+_NAME_TOKENS, _TOKENS = 40, 1500
 _MOST_SOURCES, _CHARS_A_TOKEN = 6, 3
-_NAME = rf"[\w-]{{1,40}}(?:{'|'.join(map(re.escape, WRITTEN))})"
+_FORMATS = {"Word": ".docx", "Excel": ".xlsx", "PowerPoint": ".pptx", "PDF": ".pdf"}
+_NAME = rf"Format: ({'|'.join(_FORMATS)})\nFile name: ([\w-]{{1,40}})(?:\.[a-z]{{3,4}})?"
 _MARKDOWN = rf"```markdown\n# [^\n]+\n(?:{ANY_LINE})+```"
 
 
@@ -44,7 +45,7 @@ async def compose(job: Job, *, computes: bool) -> str | None:
     named = [each for each in dict.fromkeys([*said, *map(short_name, job.task.inputs)]) if each not in names]
     has_text = any(kinds.suffix(each) not in kinds.TABLES for each in named)
     tables = [] if has_text else await tables_meant(job, computes=True)
-    if tables and (computes or named or await _is_about(job, [each.path for each in tables])):
+    if tables and (computes or named):
         return await tabulate(job, tables, names)
     if computes or not all(map(_is_document, names)) or (material := await _read(job, named)) is None:
         return None
@@ -55,14 +56,21 @@ async def compose(job: Job, *, computes: bool) -> str | None:
         if reply.stop != "end":
             return None
         content = re.sub(r"\A```\w*\n|```\Z", "", reply.text.strip())
+        stated = figures(re.sub(r"(?m)^\s*(?:#+[^\d\n]*\d+[.:]|\d+[.)])", "", content))
+        unfounded = [(name, each.text) for each in stated if not each.is_among(known)]
+        is_made_up = bool(unfounded) and _tabulates(content)
+        if is_made_up and tables:
+            # Asked beforehand whether it needs the user's data, the model says no, and invents some.
+            return await tabulate(job, tables, names)
+        strays += unfounded if material or is_made_up else []
         call = {"path": name, "content": content, **({"overwrite": "true"} if job.checks.required else {})}
         if not (await job.act([(CREATE_FILE.name, call)])).observations[0].ok:
             return None
-        stated = figures(re.sub(r"(?m)^\s*(?:#+[^\d\n]*\d+[.:]|\d+[.)])", "", content)) if material else []
-        strays += [(name, each.text) for each in stated if not each.is_among(known)]
     answer = job.conclude(f"Wrote {' and '.join(map(short_name, names))}.")
     if strays:
-        raise Unverified("{} has {}, which is not in what it was written from.".format(*strays[0]), answer)
+        raise Unverified(
+            "{} has {}, which is not in the request or the files that it names.".format(*strays[0]), answer
+        )
     return answer
 
 
@@ -72,21 +80,21 @@ def _is_document(name: str) -> bool:
 
 async def _named(job: Job) -> list[str]:
     """The model names the file, and so its format. The name is one that no file has."""
-    question = Question(prompt("name_document", job=job), thinks=False)
+    question = Question(prompt("name_document", job=job, formats=_FORMATS), thinks=False)
     (reply,) = await job.sample(question, _NAME_TOKENS, _NAME, count=1, likeliest_first=True)
     if not (found := re.search(_NAME, reply.text)):
         return []
-    stem, suffix = found[0].split(".")
-    names = [found[0], *(f"{stem}-{number}.{suffix}" for number in range(2, 100))]
+    stem, suffix = found[2], _FORMATS[found[1]]
+    names = [stem + suffix, *(f"{stem}-{number}{suffix}" for number in range(2, 100))]
     taken = await job.agent.workspace.existing(names)
     return [each for each in names if each not in taken][:1]
 
 
-async def _is_about(job: Job, tables: Sequence[str]) -> bool:
-    """A letter is not made from a table merely because there is one."""
-    text = prompt("needs_tables", job=job, tables=[*map(short_name, tables[:_MOST_SOURCES])])
-    (reply,) = await job.sample(Question(text, thinks=False), 4, "yes|no", count=1, likeliest_first=True)
-    return reply.text.strip().lower().startswith("yes")
+def _tabulates(markdown: str) -> bool:
+    """Whether it has a table of figures."""
+    with suppress(Unwritable):
+        return any(isinstance(each, Table) and each.has_figures for each in markup.parse(markdown))
+    return False
 
 
 async def _read(job: Job, names: Sequence[str]) -> dict[str, str] | None:

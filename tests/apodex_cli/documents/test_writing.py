@@ -254,9 +254,11 @@ def test_the_runtime_copies_a_result_or_a_table_file_into_a_document(user, proje
 
 @pytest.mark.slow
 @pytest.mark.parametrize("required", [False, True])
-def test_a_small_model_makes_a_report_from_a_table(small, server, project, sales, required):
+def test_a_small_model_makes_a_report_from_the_users_table_and_not_from_its_own(
+    small, server, project, sales, required
+):
     server.kind = f"{Kind.COMPUTE if required else Kind.COMPOSE} a report"
-    choices = [say("r.docx"), say("yes")] * (not required) + [
+    choices = [say("Format: Word\nFile name: r"), code(REPORT, "markdown")] * (not required) + [
         code(SUMS, "sql"),
         say("Title: Towns\nChart: bar"),
     ]
@@ -276,7 +278,12 @@ def test_a_small_models_slides_keep_to_their_source_and_replace_no_file(
     (project / "notes.md").write_text("We ship to 250 customers.\n")
     (project / "deck.pptx").write_text("theirs")
     slides = code(f"# Launch\n\n## Plan\n- {figure} customers", "markdown")
-    assert small.task(say("deck.pptx"), slides, text="make slides from notes.md")["exit_code"] == exit_code
+    assert (
+        small.task(say("Format: PowerPoint\nFile name: deck"), slides, text="make slides from notes.md")[
+            "exit_code"
+        ]
+        == exit_code
+    )
     assert "We ship to 250" in server.messages[-1]["content"]
     assert len(pptx.Presentation(project / "deck-2.pptx").slides) == 2
 
@@ -290,3 +297,9 @@ def test_the_review_sees_a_deliverables_figures(user, server, project, name):
     )
     done = user.run("--endpoint", server.url, "-y", "--review", "Write it up from notes.txt")
     assert "987" in done.out and name in done.out, done.err
+
+
+def test_a_small_models_made_up_table_is_not_done(small, server):
+    server.kind = f"{Kind.COMPOSE} a workbook"
+    result = small.task(say("Format: Excel\nFile name: r"), code(REPORT, "markdown"), text="units by town")
+    assert (result["exit_code"], "r.xlsx has 1,200.50" in result["error"]) == (3, True)
