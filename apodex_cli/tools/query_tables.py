@@ -107,6 +107,9 @@ async def _save(
 def _document(call: Query, result: Result) -> list[Block]:
     """Values go in after the Markdown is read, so that none is taken for markup."""
     table = saved_table(result)
+    if kinds.suffix(call.save_as or "") not in kinds.TABLES:
+        # Only people read these, and total_sales is a name for programs.
+        table.rows[0] = [_spelt_out(plain(each)) for each in table.rows[0]]
     figures: list[Block] = [table, *([Chart(table, call.chart)] if call.chart else [])]
     first = [*map(plain, table.rows[1])] if table.rows[1:] else [""] * len(result.columns)
     template = call.template or ""
@@ -124,6 +127,10 @@ def _document(call: Query, result: Result) -> list[Block]:
         else:
             blocks.append(block)
     return [*blocks, *figures]
+
+
+def _spelt_out(name: str) -> str:
+    return name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z][a-z\d_]+", name) else name
 
 
 def _diff(path: str, old: bytes | None, new: bytes) -> str:

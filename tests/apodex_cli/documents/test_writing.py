@@ -249,6 +249,7 @@ def test_the_runtime_copies_a_result_or_a_table_file_into_a_document(user, proje
         "The end.",
     ]
     assert (first.tables[0].cell(2, 1).text, second.tables[0].cell(3, 1).text) == ("12.25", "5.25")
+    assert [cell.text for cell in first.tables[0].rows[0].cells] == ["Town", "Units"]
     assert (project / "a.docx.sql").read_text() == f"{SUMS}\n"
 
 
