@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from apodex_cli.documents.operations import Program
 from apodex_cli.tools.conventions import Conventions
 
 
@@ -18,6 +19,8 @@ class Seen:
     folders: set[str] = field(default_factory=set)
     """Those whose instructions it has been given, if they have any."""
     conventions: Conventions = field(default_factory=Conventions)
+    documents: dict[bytes, Program] = field(default_factory=dict)
+    """What each document that it wrote was made from, by the file's digest."""
 
     def record(self, path: str, data: bytes | None, lines: range, total: int) -> None:
         earlier = self.files.get(path)
@@ -30,4 +33,4 @@ class Seen:
             self.files[path] = Sight(after)
 
     def copy(self) -> "Seen":
-        return Seen(dict(self.files), set(self.folders), self.conventions)
+        return Seen(dict(self.files), set(self.folders), self.conventions, self.documents)

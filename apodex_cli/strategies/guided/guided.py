@@ -21,6 +21,7 @@ from apodex_cli.strategies.guided.answering import answer_from_text, answer_ques
 from apodex_cli.strategies.guided.attempts import Attempts, most_attempts
 from apodex_cli.strategies.guided.browsing import browse
 from apodex_cli.strategies.guided.changing import change
+from apodex_cli.strategies.guided.composing import compose, wants_documents
 from apodex_cli.strategies.guided.creating import create
 from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
 from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
@@ -55,7 +56,7 @@ _WORKFLOWS: Mapping[Kind, Workflow] = {
     Kind.COMPUTE: compute,
     Kind.FILES: run_script,
 }
-_EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE)
+_EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.COMPOSE)
 _SCRIPTED = (Kind.COMPUTE, Kind.FILES)
 _TRIES_AT_AN_EDIT = 4
 
@@ -120,6 +121,10 @@ async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *,
     """Its answer, if it has one, is the conversation's last reply. Returns how many attempts it took."""
     if kind is Kind.FIX and not job.checks.commands:
         diagnosis = await failing_tests(job)
+    is_named = kind in (Kind.CREATE, Kind.COMPUTE) and await wants_documents(job)
+    if (kind is Kind.COMPOSE or is_named) and await compose(job, computes=kind is Kind.COMPUTE):
+        return 0
+    kind = Kind.CREATE if kind is Kind.COMPOSE else kind
     is_delivery = kind in (Kind.CREATE, Kind.FILES) and job.checks.required and job.task.role != "coordinator"
     if is_delivery and await has_data(job):
         kind = Kind.COMPUTE

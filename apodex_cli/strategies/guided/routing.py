@@ -34,6 +34,7 @@ class Kind(StrEnum):
     FIX = "I will change the code, fixing"
     RENAME = "I will change the code to rename"
     CREATE = "I will change the project, creating"
+    COMPOSE = "I will make the document"
     COMPUTE = "I will compute"
     FILES = "I will change the files"
     OTHER = "I will run"
@@ -41,7 +42,16 @@ class Kind(StrEnum):
 
 _CHOSEN: Mapping[Choice | None, tuple[Kind, ...]] = {
     "ask": (Kind.QUESTION, Kind.TEXT),
-    "edit": (Kind.EDIT, Kind.DOCUMENT, Kind.FIX, Kind.RENAME, Kind.CREATE, Kind.COMPUTE, Kind.FILES),
+    "edit": (
+        Kind.EDIT,
+        Kind.DOCUMENT,
+        Kind.FIX,
+        Kind.RENAME,
+        Kind.CREATE,
+        Kind.COMPOSE,
+        Kind.COMPUTE,
+        Kind.FILES,
+    ),
     None: tuple(Kind),
 }
 

@@ -11,6 +11,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.request import request_text
 from apodex_cli.documents import kinds
+from apodex_cli.documents.blocks import WRITTEN
 from apodex_cli.session import history
 from apodex_cli.session.events import Reviewed, Task
 from apodex_cli.session.jobs import jobs
@@ -30,7 +31,7 @@ from apodex_cli.verify.claims.wording import figures, quotations, words
 _MOST_CLAIMS, _MOST_OF_A_REPORT = 24, 8
 ANSWER = "answer"
 _DRAFT_CHARS, _DEMAND_CHARS, _MOST_DEMANDS = 3000, 400, 30
-_REVIEWABLE = kinds.PLAIN | {".docx"}
+_REVIEWABLE = kinds.PLAIN | {*WRITTEN}
 
 
 class Review:

@@ -212,7 +212,7 @@ def test_editing_tools_leave_documents_alone(user, project):
     (project / "a.ipynb").write_text('{"nbformat": 4, "cells": []}')
     before = user.files()
     calls = edit("a.pdf", "Font", "F"), edit("unnamed", "Helvetica", "H"), edit("a.ipynb", "4", "5")
-    answers = results(user, *calls, create("new.docx", "# Report"))
+    answers = results(user, *calls, create("new.xlsm", "# Report"))
     assert (all(answer.startswith("Error") for answer in answers), user.files()) == (True, before)
 
 
