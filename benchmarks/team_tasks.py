@@ -1,195 +1,253 @@
-"""Writes six Harbor task folders for comparing modes: documents, code and data, each narrow and wide.
+"""Writes ten wide Harbor tasks from released packages, into OUT/tuning and OUT/held-out.
 
-A wide task has three parts that do not depend on each other. A narrow one has a single part of the same kind.
+Each has over three times as much to read as a window of 4,096 tokens holds. The requests are model-written,
+and the right answers are read from the material. It needs pip, npm and their registries.
 """
 
 import argparse
+import csv
+import io
 import json
-import random
+import re
 import shlex
+import subprocess
+import tempfile
+import zipfile
 from dataclasses import dataclass, field
+from email import message_from_string
 from pathlib import Path
 
-GRADER = """#!/bin/bash
-passed=0
-for part in /tests/part-*.py; do
-    said=$(timeout 10 python3 -B -c "exec(open('$part').read()); print('passed')")
-    [[ $said == *passed ]] && passed=$((passed + 1))
-done
-python3 -IS -c "print($passed / {parts})" >/logs/verifier/reward.txt
-"""
+from ordinary.workspaces import CACHE, fetch
 
-INCIDENTS = {
-    "harbour": (
-        "The harbour depot lost power on Monday after a crane cut a cable.\n"
-        "A first estimate put the outage at 30 minutes, but the log shows that it lasted 85 minutes.\n"
-        "Repairs cost 4200 euros. The depot has 14 staff.\n",
-        85,
-        4200,
-    ),
-    "quarry": (
-        "A burst pipe flooded the pump room at the quarry, which has 3 pumps.\n"
-        "Work stopped for 140 minutes.\n"
-        "The plumber quoted 900 euros, and the final bill came to 1150 euros.\n",
-        140,
-        1150,
-    ),
-    "orchard": (
-        "The cold store at the orchard holds 600 crates. Its compressor failed at night.\n"
-        "It was out of service for 55 minutes.\n"
-        "A new relay, fitted the same morning, cost 310 euros.\n",
-        55,
-        310,
-    ),
-    "bakery": (
-        "An oven at the bakery overheated, and its 2 fuses blew.\n"
-        "Staff hoped to restart within 20 minutes, but baking stood still for 95 minutes.\n"
-        "The electrician charged 270 euros.\n",
-        95,
-        270,
-    ),
-}
-
-# A module's signature and docstring, its wrong and right body, and its visible and hidden cases.
-MODULES = {
-    "initials": (
-        'def initials(name):\n    """The first letter of each word, in capitals."""\n',
-        '    return "".join(word[-1] for word in name.split()).upper()\n',
-        '    return "".join(word[0] for word in name.split()).upper()\n',
-        'initials("red hot stove") == "RHS"',
-        'initials("one") == "O" and initials("") == ""',
-    ),
-    "clamp": (
-        'def clamp(value, low, high):\n    """The value, held between low and high."""\n',
-        "    return min(low, max(value, high))\n",
-        "    return max(low, min(value, high))\n",
-        "clamp(5, 1, 9) == 5 and clamp(12, 1, 9) == 9",
-        "clamp(-4, 0, 3) == 0 and clamp(2, 0, 3) == 2",
-    ),
-    "pages": (
-        'def pages(items, size):\n    """How many pages the items fill. A part of a page counts."""\n',
-        "    return items // size\n",
-        "    return -(-items // size)\n",
-        "pages(11, 5) == 3 and pages(10, 5) == 2",
-        "pages(0, 4) == 0 and pages(1, 4) == 1 and pages(8, 4) == 2",
-    ),
-    "spread": (
-        'def spread(values):\n    """The largest value less the smallest."""\n',
-        "    return values[-1] - values[0]\n",
-        "    return max(values) - min(values)\n",
-        "spread([4, 9, 2]) == 7",
-        "spread([3]) == 0 and spread([8, -2, 5]) == 10",
-    ),
-}
-
-# Each shop's file has its own columns: the header, a row, and what a row is worth.
-SHOPS = {
-    "north": ("item,quantity,price", "{item},{a},{b}", lambda a, b: a * b),
-    "south": ("item,amount,refund", "{item},{c},{a}", lambda a, b: 10 * b - a),
-    "west": ("item,cash,card", "{item},{a},{b}", lambda a, b: a + b),
-    "kiosk": ("item,quantity,price", "{item},{a},{b}", lambda a, b: a * b),
-}
+GRADER = Path(__file__).with_name("team_grader.py")
 
 
 @dataclass
 class Task:
     instruction: str
-    files: dict = field(default_factory=dict)
-    solution: dict = field(default_factory=dict)
-    parts: list = field(default_factory=list)
-    check: list = field(default_factory=list)
+    files: dict
+    solution: dict
     require: list = field(default_factory=list)
 
-    def wants(self, name, value):
-        self.require.append(name)
-        self.solution[name] = json.dumps(value)
-        same = " and ".join(f"float(found[{key!r}]) == {number}" for key, number in value.items())
-        self.parts.append(f"import json\nfound = json.load(open({name!r}))\nassert {same}\n")
+
+def wheel(package):
+    folder = CACHE / f"{package}-wheel"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            command = ["pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", package]
+            subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+            zipfile.ZipFile(next(Path(scratch).glob("*.whl"))).extractall(folder)
+    return folder
 
 
-def documents(instruction, names):
-    task = Task(instruction)
-    for name in names:
-        text, minutes, euros = INCIDENTS[name]
-        task.files[f"{name}.txt"] = text
-        task.wants(f"{name}.json", {"minutes": minutes, "euros": euros})
-    return task
+def description(package):
+    return next(wheel(package).glob("*.dist-info/METADATA")).read_text("utf-8")
 
 
-def code(instruction, names):
-    task = Task(instruction)
-    for name in names:
-        head, wrong, right, visible, hidden = MODULES[name]
-        task.files[f"{name}.py"], task.solution[f"{name}.py"] = head + wrong, head + right
-        task.files[f"test_{name}.py"] = f"from {name} import {name}\n\nassert {visible}\n"
-        task.check.append(f"python3 test_{name}.py")
-        task.parts.append(f"from {name} import {name}\nassert {visible} and {hidden}\n")
-    return task
+def table(header, rows):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()
 
 
-def data(instruction, names):
-    task = Task(instruction)
-    for name in names:
-        header, row, worth = SHOPS[name]
-        chance = random.Random(name)
-        sales = [(chance.randint(1, 9), chance.randint(2, 40)) for _ in range(25)]
-        items = (chance.choice(("tea", "jam", "soap", "rice")) for _ in sales)
-        rows = [row.format(item=item, a=a, b=b, c=10 * b) for item, (a, b) in zip(items, sales, strict=True)]
-        task.files[f"{name}.csv"] = "\n".join([header, *rows, ""])
-        task.wants(f"{name}.json", {"total": sum(worth(a, b) for a, b in sales)})
-    return task
+def tabled(instruction, files, name, header, rows):
+    return Task(instruction, files, {name: table(header, rows)}, [name])
 
 
-FIELDS = (
-    "with two numbers: `minutes`, how long the stoppage really lasted, and `euros`, what it finally cost."
-)
-TASKS = {
-    "narrow-documents": documents(
-        f"bakery.txt describes an incident. Write bakery.json {FIELDS}", ["bakery"]
-    ),
-    "wide-documents": documents(
-        "harbour.txt, quarry.txt and orchard.txt each describe an incident. "
-        f"For each, write a JSON file of the same name, such as harbour.json, {FIELDS}",
-        ["harbour", "quarry", "orchard"],
-    ),
-    "narrow-code": code("Fix the bug in spread.py, so that its test passes.", ["spread"]),
-    "wide-code": code(
-        "initials.py, clamp.py and pages.py each have a bug. Fix them, so that their tests pass.",
-        ["initials", "clamp", "pages"],
-    ),
-    "narrow-data": data(
-        "In kiosk.csv a row is worth quantity times price. "
-        "Write kiosk.json with `total`, the sum over its rows.",
-        ["kiosk"],
-    ),
-    "wide-data": data(
-        "A row is worth quantity times price in north.csv, amount less refund in south.csv, "
-        "and cash plus card in west.csv. For each file, write a JSON file of the same name, "
-        "such as north.json, with `total`, the sum over its rows.",
-        ["north", "south", "west"],
-    ),
-}
+def oldest_python(text):
+    return re.search(r">= ?(\d\.\d+)", message_from_string(text)["Requires-Python"])[1]
+
+
+def python_packages():
+    packages = ["requests==2.31.0", "attrs==23.1.0", "tqdm==4.66.1", "idna==3.4", "toml==0.10.2"]
+    packages += ["packaging==23.2", "pluggy==1.3.0", "colorama==0.4.6"]
+    files = {f"docs/sheet-{number}.txt": description(each) for number, each in enumerate(packages, 1)}
+    rows = [
+        [*each.split("=="), oldest_python(text)] for each, text in zip(packages, files.values(), strict=True)
+    ]
+    instruction = (
+        "docs/ has a sheet on each library that we use. Make packages.csv with the columns package, version "
+        "and python, the oldest Python that it supports, such as 3.9."
+    )
+    return tabled(instruction, files, "packages.csv", ["package", "version", "python"], rows)
+
+
+def npm_licences():
+    packages = ["semver@7.5.4", "minimist@1.2.8", "rimraf@3.0.2", "qs@6.11.2", "cors@2.8.5", "morgan@1.10.0"]
+    packages += ["glob-parent@6.0.2", "uri-js@4.4.1", "cookie@0.5.0", "yargs-parser@21.1.1", "ms@2.1.3"]
+    files, rows = {}, []
+    for package in packages:
+        folder = fetch(package, CACHE)
+        about = json.loads((folder / "package.json").read_text())
+        readme = next(each for each in folder.iterdir() if each.name.lower() == "readme.md").read_text(
+            "utf-8"
+        )
+        if re.search(rf"(?s)#+ Licen[sc]e.*\b{about['license'].split('-')[0]}\b", readme):
+            files[f"readmes/{about['name']}.md"] = readme
+            rows.append([about["name"], about["license"].split("-")[0]])
+    instruction = (
+        "legal wants to know what we ship. go through readmes/ and put each package and its licence "
+        "(just the short name) in licences.csv, columns package,licence"
+    )
+    return tabled(instruction, files, "licences.csv", ["package", "licence"], rows)
+
+
+def releases(instruction, package, name, pattern):
+    text = (fetch(package, CACHE) / name).read_text("utf-8")
+    return tabled(instruction, {name: text}, "releases.csv", ["version", "date"], re.findall(pattern, text))
+
+
+def same_change(instruction, package, pattern, replacement):
+    source = wheel(package)
+    files = {path.relative_to(source).as_posix(): path.read_text("utf-8") for path in source.rglob("*.py")}
+    changed = {name: re.sub(pattern, replacement, text) for name, text in files.items()}
+    return Task(instruction, files, {name: text for name, text in changed.items() if text != files[name]})
+
+
+def split_table(name, key, folder):
+    text = (wheel("vega_datasets==0.9.0") / "vega_datasets/_data" / name).read_text()
+    parts = {}
+    for row in csv.DictReader(io.StringIO(text)):
+        parts.setdefault(key(row), []).append(row)
+    files = {f"{folder}/{part}.csv": table(rows[0], map(dict.values, rows)) for part, rows in parts.items()}
+    return files, parts
+
+
+def rainfall():
+    files, years = split_table("seattle-weather.csv", lambda row: row["date"][:4], "weather")
+    sums = {year: round(sum(float(row["precipitation"]) for row in rows), 1) for year, rows in years.items()}
+    solution = {
+        "rain.csv": table(["year", "precipitation"], sums.items()),
+        "summary.json": json.dumps(
+            {"total": round(sum(sums.values()), 1), "wettest": max(sums, key=sums.get)}
+        ),
+    }
+    instruction = (
+        "weather/ has a file for each year. I need two files that agree:\n"
+        "- rain.csv, with the columns year and precipitation, the year's sum\n"
+        "- summary.json, with total, the precipitation of all years, and wettest, the year that had most"
+    )
+    return Task(instruction, files, solution, [*solution])
+
+
+def airports():
+    files, parts = split_table(
+        "airports.csv", lambda row: "west" if float(row["longitude"]) < -100 else "east", "lists"
+    )
+    states = [row["state"] for rows in parts.values() for row in rows]
+    counts = {state: states.count(state) for state in ("TX", "CA", "NE", "KS")}
+    solution = {
+        "states.csv": table(["state", "airports"], counts.items()),
+        "check.json": json.dumps({"four": sum(counts.values()), "everywhere": len(states)}),
+    }
+    instruction = (
+        "The airports are in lists/, east and west. Count them for TX, CA, NE and KS into states.csv (state, "
+        "airports). Then check.json with four = the sum for those states, "
+        "and everywhere = how many there are."
+    )
+    return Task(instruction, files, solution, [*solution])
+
+
+def conflicting(instruction, versions, name, header, fact):
+    """The newest of each package comes last among its versions."""
+    texts = {f"{package}=={each}": "" for package, all_ in versions.items() for each in all_}
+    ordered = sorted(texts, key=lambda package: package[::-1])
+    files = {f"notes/note-{number}.txt": description(each) for number, each in enumerate(ordered, 1)}
+    rows = [[package, fact(description(f"{package}=={all_[-1]}"))] for package, all_ in versions.items()]
+    return tabled(instruction, files, name, header, rows)
+
+
+def tuning():
+    return {
+        "facts": python_packages(),
+        "sections": releases(
+            "List every release in CHANGES.rst that has a date, "
+            "in releases.csv with the columns version and date.",
+            "click==8.1.8",
+            "CHANGES.rst",
+            r"(?m)^Version (\S+)\n-+\n\nReleased (\d{4}-\d\d-\d\d)",
+        ),
+        "modules": same_change(
+            "We dropped Python 2. In all modules of requests/, "
+            "classes should no longer inherit from `object`.",
+            "requests==2.25.1",
+            r"(?m)^(\s*class \w+)\(object\):",
+            r"\1:",
+        ),
+        "tables": rainfall(),
+        "conflict": conflicting(
+            "The files in notes/ describe different versions of a few packages, "
+            "and disagree on the oldest Python that each needs. Go by the newest version. "
+            "Write needs.csv with package and python, such as 3.9.",
+            {
+                "cachetools": ["4.2.4", "5.3.2"],
+                "humanize": ["3.14.0", "4.9.0"],
+                "tomli": ["1.2.3", "2.0.1"],
+                "tenacity": ["8.2.3"],
+                "isort": ["5.12.0"],
+                "pathspec": ["0.10.1", "0.12.1"],
+            },
+            "needs.csv",
+            ["package", "python"],
+            oldest_python,
+        ),
+    }
+
+
+def held_out():
+    return {
+        "facts": npm_licences(),
+        "sections": releases(
+            "Mach aus CHANGES.rst eine Tabelle releases.csv mit allen Versionen, Spalten version und date.",
+            "urllib3==2.0.7",
+            "CHANGES.rst",
+            r"(?m)^(\d\S*) \((\d{4}-\d\d-\d\d)\)",
+        ),
+        "modules": same_change(
+            "IOError is just an alias these days, use OSError instead everywhere in click/",
+            "click==7.1.2",
+            r"\bIOError\b",
+            "OSError",
+        ),
+        "tables": airports(),
+        "conflict": conflicting(
+            "notes/ has old and new descriptions of our dependencies, "
+            "and they contradict each other about the minimum Python. "
+            "For floor.csv (name, minimum, like 3.9) believe only the latest release of each.",
+            {
+                "more-itertools": ["8.14.0", "9.1.0"],
+                "platformdirs": ["2.4.0", "4.1.0"],
+                "zipp": ["3.1.0", "3.9.1"],
+                "filelock": ["3.4.1", "3.9.1"],
+            },
+            "floor.csv",
+            ["name", "minimum"],
+            oldest_python,
+        ),
+    }
 
 
 def write(folder, task):
     solve = (f"printf %s {shlex.quote(text)} >{name}\n" for name, text in task.solution.items())
     files = {
         "instruction.md": task.instruction + "\n",
-        "task.toml": "[agent]\ntimeout_sec = 240\n\n[metadata.apodex]\n"
-        f"check = {json.dumps(task.check)}\nrequire = {json.dumps(task.require)}\n",
-        "tests/test.sh": GRADER.format(parts=len(task.parts)),
+        "task.toml": "[agent]\ntimeout_sec = 300\n\n"
+        f"[metadata.apodex]\nrequire = {json.dumps(task.require)}\n",
+        "tests/test.sh": "python3 -I /tests/grader.py >/logs/verifier/reward.txt\n",
+        "tests/grader.py": GRADER.read_text(),
+        "tests/wanted.json": json.dumps({"before": task.files, "after": task.solution}),
         "solution/solve.sh": "".join(solve),
     }
     files |= {f"environment/workspace/{name}": text for name, text in task.files.items()}
-    files |= {f"tests/part-{number}.py": text for number, text in enumerate(task.parts)}
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     out = parser.parse_args().out
-    for name, task in TASKS.items():
-        write(out / name, task)
+    for half, tasks in (("tuning", tuning()), ("held-out", held_out())):
+        for name, task in tasks.items():
+            write(out / half / name, task)

@@ -18,12 +18,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kinds import Answer, Change
-from workspaces import checkout, differences, edit, fetch, git, snapshot
+from workspaces import CACHE, checkout, differences, edit, fetch, git, snapshot
 
 TIMEOUT = 150
 SETS = {"tuning": ["tuning", "more_tuning"], "held_out": ["held_out"]}
 SETS["all"] = SETS["tuning"] + SETS["held_out"]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "apodex-ordinary")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "apodex-ordinary")
 LITTER = {".git", "__pycache__", ".pytest_cache"}
 
 
