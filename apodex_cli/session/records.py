@@ -32,12 +32,31 @@ class Claim(_Record):
     """The statement of another report that it conflicts with."""
 
 
+class Sought(_Record):
+    """The facts that a task takes from its files."""
+
+    thing: str
+    """What a row stands for."""
+    columns: dict[str, str]
+    """Each with the question that it answers."""
+    is_one_row: bool = False
+    """Whether each file gives one row."""
+    lines: tuple[int, int] | None = None
+    """The first and the last to read, if not all."""
+
+
+class Row(_Record):
+    source: str
+    values: tuple[str, ...]
+
+
 class Report(_Record):
     findings: str
     quoted: bool = False
     """Whether the worker said nothing, and the findings are the start of what it wrote."""
     changed: tuple[str, ...] = ()
     claims: tuple[Claim, ...] = ()
+    rows: tuple[Row, ...] = ()
 
 
 class Card(_Record):
@@ -54,6 +73,9 @@ class Card(_Record):
     reason: str = ""
     """Why it is blocked or cancelled."""
     report: Report | None = None
+    sought: Sought | None = None
+    rewrites: str = ""
+    """The name at whose uses the task makes its change."""
 
 
 class Score(_Record):

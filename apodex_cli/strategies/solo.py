@@ -7,17 +7,25 @@ from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.request import standing_task
 from apodex_cli.agent.task import TaskSpec
 from apodex_cli.session import history
-from apodex_cli.session.events import Observed
+from apodex_cli.session.events import Notice, Observed
 from apodex_cli.session.records import Claim
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.guided import guided
 from apodex_cli.strategies.react import react
+from apodex_cli.strategies.team.material import exceeds_window
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.claims.delivery import reviewed_answer
 from apodex_cli.verify.claims.review import Review
 
+_SUGGESTION = (
+    "These files are more than the window holds. If the task needs all of them, "
+    "a team can share them out: --mode agent_team, or /mode agent_team."
+)
+
 
 async def solo(agent: Agent, task: TaskSpec, checks: Checks) -> str:
+    if task.project and await exceeds_window(task.text, task.project, agent.workspace, agent.dialogue.window):
+        agent.log.append(Notice(text=_SUGGESTION))
     answer = await work(agent, task, checks)
     if not agent.config.settings.reviews:
         return answer

@@ -9,14 +9,14 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.asking import Json
-from apodex_cli.agent.briefing.leads import paths_in, words_in
+from apodex_cli.agent.briefing.leads import paths_in
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
-from apodex_cli.code.roles import is_test_file
 from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.records import Card
 from apodex_cli.strategies.guided.scripting import DATA
+from apodex_cli.strategies.team.material import named_in
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import failure_signature
 
@@ -26,20 +26,15 @@ _MOST_PARTS = 60
 
 class ByFile:
     def __init__(self, request: str, files: Sequence[str], checks: Checks) -> None:
-        named = words_in(f"{request}\n{failure_signature(checks.results)}")
+        named = named_in(f"{request}\n{failure_signature(checks.results)}", files)
         known = {PurePosixPath(name).name for name in files}
         self._outputs = [*checks.required] or [
             path
             for path in paths_in(request)
             if PurePosixPath(path).suffix and PurePosixPath(path).name not in known
         ]
-        self.parts = [
-            name
-            for name in files
-            if (name.startswith("/inputs/") or named & set(PurePosixPath(name).parts))
-            and not is_test_file(name)
-            and name not in self._outputs
-        ][:_MOST_PARTS]
+        self.has_several_outputs = len(self._outputs) > 1
+        self.parts = [name for name in named if name not in self._outputs][:_MOST_PARTS]
         self._computes = all(kinds.suffix(name) in DATA for name in self.parts)
         self._outputs += [name for name in self.parts if is_code(name) and name[0] != "/"]
 

@@ -1,5 +1,6 @@
 """What the workers leave to the coordinator, and whether the team's task then counts as done."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from apodex_cli.agent.loop import Agent
@@ -9,9 +10,11 @@ from apodex_cli.session import history
 from apodex_cli.session.events import Observed, Posted
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import jobs
-from apodex_cli.session.records import Claim
-from apodex_cli.session.status import Status, Stop
+from apodex_cli.session.records import Card, Claim
+from apodex_cli.session.status import Status, Stop, Unverified
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.team.board import Board, overlap
+from apodex_cli.strategies.team.collating import collate
 from apodex_cli.strategies.team.planning import in_jail
 from apodex_cli.verify.checks import Checks
 
@@ -43,17 +46,38 @@ class Handover:
         opening = prompt("finish", blocked=blocked)
         return replace(task, text=self.request, opening=opening, inputs=(), role="coordinator", reads=reads)
 
-    async def conclusion(self) -> str | None:
-        """The answer, where the workers have left nothing to do."""
+    async def conclusion(self, task: TaskSpec) -> str | None:
+        """The answer, where the workers have left nothing to do, or only a query of their rows."""
         cards = self.board.cards[self.earlier :]
+        if gathered := [card for card in cards if card.sought]:
+            answer = await collate(Job(self.lead, task, self.checks, self.request), gathered)
+            await self.checks.run(patiently=True)
+            return None if self.checks.failing else answer
         changed = [card.report.changed if card.state == "completed" and card.report else () for card in cards]
+        if cards and all(card.rewrites for card in cards) and not self.steered:
+            return await self._rewritten(cards)
         if not (changed and all(changed)) or self.steered:
             return None
         await self.checks.run(patiently=True)
-        if self.checks.failing or not self.checks.results:
+        if self.checks.failing or not (
+            self.checks.results or all(card.reads == card.writes for card in cards)
+        ):
             return None
         names = dict.fromkeys(short_name(path) for paths in changed for path in paths)
         return self.lead.dialogue.adopt((), prompt("concluded", names=names)).text
+
+    async def _rewritten(self, cards: Sequence[Card]) -> str | None:
+        """What a worker could not do a line at a time, the coordinator would not do either."""
+        names = [short_name(path) for card in cards if card.report for path in card.report.changed]
+        if not names:
+            raise Unverified("The model took this for a change, and made none.")
+        await self.checks.run(patiently=True)
+        if self.checks.failing:
+            return None
+        answer = self.lead.dialogue.adopt((), prompt("concluded", names=names)).text
+        if blocked := [card.reason for card in cards if card.state == "blocked"]:
+            raise Unverified(" ".join(blocked), answer)
+        return answer
 
     def require_no_open_task(self) -> None:
         """A blocked task must have been made up for: by checks that failed and now pass, or by doing it."""

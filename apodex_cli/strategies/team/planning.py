@@ -5,13 +5,19 @@ from dataclasses import dataclass
 
 from apodex_cli.agent import asking
 from apodex_cli.agent.asking import Json
+from apodex_cli.agent.briefing.orientation import Survey
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.session.events import Notice
+from apodex_cli.agent.task import TaskSpec
+from apodex_cli.documents.document import Document
+from apodex_cli.session.events import CheckKind, Notice
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.session.records import Card
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.team.board import Board, moved, overlap, prerequisites
 from apodex_cli.strategies.team.by_file import ByFile
+from apodex_cli.strategies.team.by_part import by_part
+from apodex_cli.strategies.team.material import MOST_FILES, documents, readable, tokens_in
 from apodex_cli.tools.clipping import clip
 from apodex_cli.verify.checks import Checks
 
@@ -19,7 +25,7 @@ MOST_CARDS = 24
 _NUMBER = {"type": "integer"}
 _PATHS = asking.several(asking.text(400), 12)
 _TASK = asking.record(read=_PATHS, write=_PATHS, goal=asking.text(1200), after=asking.several(_NUMBER, 12))
-_FAILURE_CHARS = 500
+_FAILURE_CHARS, _AT_ONCE_TOKENS = 500, 4000
 _ROOTS = ("/workspace", "/outputs")
 
 
@@ -28,12 +34,24 @@ class Planner:
     lead: Agent
     checks: Checks
     request: str
-    files: Sequence[str]
-    """The project's and the inputs, as the model names them."""
+    project: Survey
+
+    @property
+    def files(self) -> list[str]:
+        """The project's and the inputs, as the model names them."""
+        return [*self.project.files, *self.project.inputs]
 
     async def changes(self, board: Board) -> list[Card]:
         """The cards to cancel, and the new ones."""
         by_file = ByFile(self.request, self.files, self.checks) if self.lead.config.guided else None
+        if any(card.sought for card in board.having("pending", "active")):
+            return []
+        has_faults = any(each.kind is CheckKind.COMMAND for each in self.checks.failing)
+        is_pairing = not by_file or by_file.has_several_outputs or has_faults
+        if not (is_pairing or board.cards) and (wide := await self._wide_material()):
+            self.lead.log.show(Notice(text="The coordinator is planning."))
+            job = Job(self.lead, TaskSpec(self.request), self.checks, self.request)
+            return await by_part(job, wide, MOST_CARDS)
         if by_file and len(by_file.parts) < 2 and not board.cards:
             return []
         self.lead.log.show(Notice(text="The coordinator is planning."))
@@ -63,6 +81,14 @@ class Planner:
         dropped = {card.number for card in cancelled}
         standing = [card for card in board.having("pending", "active") if card.number not in dropped]
         return [*cancelled, *_ordered(new, standing, {*map(in_jail, self.files)})]
+
+    async def _wide_material(self) -> dict[str, Document | str]:
+        """The request's documents and modules, if they are more than a small model reads at once."""
+        if len(names := readable(self.request, self.project)) > MOST_FILES:
+            return {}
+        found = await documents(names, self.lead.workspace)
+        size = sum(map(tokens_in, found.values()))
+        return found if size > min(self.lead.dialogue.window // 2, _AT_ONCE_TOKENS) else {}
 
 
 def in_jail(path: str) -> str:

@@ -37,7 +37,7 @@ async def team(lead: Agent, task: TaskSpec, checks: Checks) -> str:
         if handover := await Team(lead, checks, review, project).work(task, standing):
             await checks.run_commands()
             # Given the floor when nothing is left, a small model would do it all again.
-            ready = await handover.conclusion() if lead.config.guided else None
+            ready = await handover.conclusion(task) if lead.config.guided else None
             answer = ready or await work(lead, handover.last_part(task), checks)
             handover.require_no_open_task()
         else:
@@ -58,7 +58,7 @@ class Team:
         self._log = lead.log
         self._board = Board(self._log, left_unfinished(self._log.events))
         self._running: set[asyncio.Task[None]] = set()
-        self._files = [*project.files, *project.inputs]
+        self._project = project
         self._surroundings = prompt(
             "surroundings",
             project=project.orientation(previews=False),
@@ -160,7 +160,8 @@ class Team:
             else await see_through(assignment, self._lead, self._checks, log)
         )
         if card.state != "blocked":
-            if self._review:
+            # The figures of gathered rows have been looked up already.
+            if self._review and not card.sought:
                 self._board.put(moved(card, "active"))
                 card = _with_claims(card, await self._review.of_report(card))
             card = moved(card, "completed")
@@ -168,14 +169,15 @@ class Team:
 
     async def _settle_conflicts(self) -> None:
         if self._review:
-            cards = self._board.having("completed")
+            cards = [card for card in self._board.having("completed") if not card.sought]
             settled = await self._review.conflicts(cards)
             self._board.put(*map(_with_claims, cards, settled))
 
     async def _pass_on_reports(self) -> None:
         """Tells the coordinator those that it has not yet read in this form."""
         lead, told = self._lead, "\n".join(turn.text for turn in history.context(self._log.events))
-        reports = [await digest(card, lead) for card in self._board.having("completed", "blocked")]
+        ended = [card for card in self._board.having("completed", "blocked") if not card.sought]
+        reports = [await digest(card, lead) for card in ended]
         lead.compactor.reports = reports
         if fresh := [report for report in reports if report not in told]:
             lead.dialogue.say("\n\n".join(fresh))
@@ -184,7 +186,7 @@ class Team:
         if len(self._board.cards) >= MOST_CARDS:
             return []
         await self._lead.compactor.make_room()
-        return await Planner(self._lead, self._checks, self._request, self._files).changes(self._board)
+        return await Planner(self._lead, self._checks, self._request, self._project).changes(self._board)
 
     def _introduction(self, opening: str, request: str) -> str:
         return prompt("request", opening=opening, request=request, required=self._checks.required)

@@ -8,10 +8,12 @@ from pathlib import PurePosixPath
 
 from apodex_cli.agent.briefing.leads import words_in
 from apodex_cli.agent.budget import Budget, Spent
+from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
+from apodex_cli.documents.document import counted
 from apodex_cli.session import history
 from apodex_cli.session.events import Ended, Task
 from apodex_cli.session.failures import as_stop
@@ -20,13 +22,17 @@ from apodex_cli.session.jobs import jobs
 from apodex_cli.session.log import Log
 from apodex_cli.session.records import Card
 from apodex_cli.session.status import Status, Unverified
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.solo import work
 from apodex_cli.strategies.team.board import moved
+from apodex_cli.strategies.team.gathering import gather
 from apodex_cli.strategies.team.planning import in_jail
 from apodex_cli.strategies.team.reports import report_on
+from apodex_cli.strategies.team.rewriting import rewrite
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.tampering.policy import Ruling, always
 
+_GUIDED_REPLY_TOKENS = 1024
 _ENDS_THE_TEAM = (Status.DENIED, Status.INTERRUPTED)
 
 
@@ -45,7 +51,7 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
     """The card's state comes from how the worker ended, never from what it says."""
     card, config, settings = assignment.card, lead.config, lead.config.settings
     workspace = lead.workspace.for_worker(log, card.writes)
-    limits = (settings.worker_turns, config.reply_tokens, settings.worker_tokens)
+    limits = (settings.worker_turns, _reply_tokens(config), settings.worker_tokens)
     budget = Budget(*limits, whole=lead.budget, sharers=settings.workers)
     part = prompt("part", card=card, verbose=False)
     advice = begun.advice if (begun := history.last(lead.log.events, Task)) else ""
@@ -59,7 +65,7 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
         request=assignment.request,
         cites=settings.reviews and not config.guided,
     )
-    stop, findings = None, ""
+    stop, findings, rows = None, "", []
     try:
         commands, owed = _own_checks(assignment, teams_checks), await _owed(card, lead, teams_checks)
         # The coordinator's checks rule on changed tests, with the whole of the work in sight.
@@ -67,7 +73,14 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
             commands, owed, workspace, always(Ruling.ACCEPTED), config.check_chars, settings.timeout
         )
         await checks.run_commands()
-        findings = await work(agent, task, checks)
+        job = Job(agent, task, checks, assignment.request)
+        if card.rewrites:
+            findings = await rewrite(job, card.writes, card.rewrites)
+        elif card.sought:
+            rows = await gather(job, card.reads, card.sought)
+            findings = f"{counted(len(rows), 'row')} from {', '.join(map(short_name, card.reads))}."
+        else:
+            findings = await work(agent, task, checks)
     except (Exception, asyncio.CancelledError) as failure:
         stop = as_stop(failure)
         findings = stop.answer if isinstance(stop, Unverified) else ""
@@ -77,9 +90,16 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
         agent.dialogue.close_calls()
         agent.dialogue.close()
         log.append(Ended.of(stop))
-    report = await report_on(findings, workspace)
+    report = (await report_on(findings, workspace)).model_copy(update={"rows": tuple(rows)})
     card = moved(card, "blocked", str(stop)) if stop else moved(card, "completed")
     return card.model_copy(update={"report": report})
+
+
+def _reply_tokens(config: AgentConfig) -> int:
+    """A small model's reply that runs on would otherwise take the whole team's time."""
+    settings = config.settings
+    is_bounded = config.guided and not (settings.max_tokens or settings.thinking or config.model.thinks)
+    return min(config.reply_tokens, _GUIDED_REPLY_TOKENS) if is_bounded else config.reply_tokens
 
 
 async def _owed(card: Card, lead: Agent, checks: Checks) -> list[str]:

@@ -1,0 +1,112 @@
+"""How a small model splits more than it can read. It says what is wanted, and the runtime cuts."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.words import code_names
+from apodex_cli.documents.document import Document
+from apodex_cli.session.events import Notice
+from apodex_cli.session.jail_paths import full_path, short_name
+from apodex_cli.session.records import Card, Sought
+from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.routing import Kind, routed
+from apodex_cli.strategies.guided.tabulating import deliverables
+from apodex_cli.strategies.team.gathering import reading_room, sections
+from apodex_cli.tools.listing import code_index
+
+_EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX)
+_NO_LINES = "None: the change only adds new lines."
+_MOST_COLUMNS, _MOST_NAMES, _TOKENS = 6, 6, 200
+_ROW = r"Each file (is|has a list, and a row is) one ([\w-]{1,30}(?: [\w-]{1,30})?)\."
+_COLUMN = r"- ([^\n:`]{1,40}): ([^\n?]{3,120}\?)"
+
+
+async def by_part(job: Job, material: Mapping[str, Document | str], most: int) -> list[Card]:
+    """No cards where one workflow does it all at once, as for a rename."""
+    texts = {path: each for path, each in material.items() if isinstance(each, Document)}
+    if not await deliverables(job):
+        kind, job = await routed(job)
+        if kind in _EDITS:
+            return await _changes(job, [*texts], most)
+        if kind in (Kind.RENAME, Kind.FILES, Kind.OTHER):
+            return []
+    if not (texts and (sought := await _sought(job, len(material)))):
+        return []
+    if sought.is_one_row or len(material) > most // 2:
+        shares = [(group, sought) for group in _dealt([*material], most)]
+    else:
+        room, each_most = reading_room(job.agent), most // len(material)
+        shares = [
+            ((path,), sought.model_copy(update={"lines": span}))
+            for path, each in material.items()
+            for span in _spans(each, room, each_most)
+        ]
+    return [
+        Card(
+            number=at,
+            goal=prompt("gather_goal", sought=own, names=map(short_name, reads)),
+            reads=reads,
+            sought=own,
+        )
+        for at, (reads, own) in enumerate(shares, 1)
+    ]
+
+
+async def _changes(job: Job, paths: Sequence[str], most: int) -> list[Card]:
+    """A file with nothing to change gets no worker, who would change something all the same."""
+    index = await code_index(job.agent.workspace)
+    sources = [each for each in map(index.source, map(short_name, paths)) if each]
+    users = {
+        name: [full_path(each.path) for each in sources if name in each.text and any(each.places_of(name))]
+        for name in code_names(job.request)[:_MOST_NAMES]
+    }
+    offered = {f"Those that have `{name}`.": name for name in users if users[name]}
+    choices = [*offered, _NO_LINES]
+    regex = "|".join(map(re.escape, choices))
+    said = await _answer(job, prompt("which_lines", job=job, choices=choices), regex) if offered else ""
+    name = offered.get(said, "")
+    groups = _dealt(users[name], most) if name else [(full_path(each.path),) for each in sources]
+    return [
+        Card(
+            number=at,
+            goal=prompt("by_file", name=", ".join(map(short_name, group))),
+            reads=group,
+            writes=group,
+            rewrites=name,
+        )
+        for at, group in enumerate(groups if len(groups) <= most else (), 1)
+    ]
+
+
+async def _sought(job: Job, files: int) -> Sought | None:
+    regex = rf"{_ROW}(?:\n{_COLUMN}){{1,{_MOST_COLUMNS}}}"
+    said = await _answer(job, prompt("gather_columns", job=job), regex)
+    if not ((row := re.search(_ROW, said)) and (columns := re.findall(_COLUMN, said))):
+        return None
+    is_one_row = row[1] == "is" and files > 1
+    rows = "one row" if is_one_row else f"a row for each {row[2]}"
+    job.agent.log.append(Notice(text=f"The workers take {rows} from each file."))
+    questions = {name.strip(): question for name, question in columns}
+    return Sought(thing=row[2], columns=questions, is_one_row=is_one_row)
+
+
+async def _answer(job: Job, text: str, regex: str) -> str:
+    (reply,) = await job.sample(Question(text, thinks=False), _TOKENS, regex, count=1, heat=COLDEST)
+    return reply.text.strip() if reply.stop == "end" else ""
+
+
+def _dealt(paths: Sequence[str], most: int) -> list[tuple[str, ...]]:
+    size = -(-len(paths) // most)
+    return [tuple(paths[at : at + size]) for at in range(0, len(paths), size)]
+
+
+def _spans(document: Document | str, room: int, most: int) -> list[tuple[int, int] | None]:
+    """Runs of whole sections."""
+    if isinstance(document, str):
+        return [None]
+    starts = [each.start for each in sections(document.lines, range(len(document.lines)), room)]
+    cuts = [*starts[:: -(-len(starts) // most) or 1], len(document.lines)]
+    return [(start + 1, end) for start, end in pairwise(cuts)]

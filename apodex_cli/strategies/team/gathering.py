@@ -1,0 +1,107 @@
+"""A small model's worker that takes facts from its share of the documents, as rows of a table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from apodex_cli.agent.dialogue import Question
+from apodex_cli.agent.loop import Agent
+from apodex_cli.agent.prompting import prompt
+from apodex_cli.documents.document import Document
+from apodex_cli.session.jail_paths import short_name
+from apodex_cli.session.records import Row, Sought
+from apodex_cli.session.status import Status, Stop
+from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.team.material import CHARS_PER_TOKEN
+from apodex_cli.tools.secrets import explained
+
+_MOST_CHARS, _HEAD_SHARE, _PASSAGES = 3200, 4, 8
+_TOKENS_A_VALUE, _ROW_TOKENS = 60, 900
+_UNKNOWN, _NO_ROWS = "not stated", "None."
+_NUMERAL = re.compile(r"\d+(?:[.,:/-]\d+)*")
+_FIGURE = re.compile(r"(?<!\w)[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
+"""A word with a digit in it, such as 1,200 or v2.0rc1."""
+_HEATS = (COLDEST, 0.0)
+_HEADING = re.compile(r"#+ |\[[^\n]*\]\n|\w[^\n]*\n[-=~^]{3,}\s*$")
+
+
+def reading_room(agent: Agent) -> int:
+    """In characters. A small model overlooks more in a longer text, however large its window."""
+    return min(_MOST_CHARS, int(agent.dialogue.window * CHARS_PER_TOKEN / 3))
+
+
+def sections(lines: Sequence[str], span: range, room: int) -> Iterator[range]:
+    """Each ends before a heading where it can, or else before a paragraph."""
+    start = span.start
+    while start < span.stop:
+        end, size = start + 1, len(lines[start])
+        while end < span.stop and (size := size + len(lines[end]) + 1) <= room:
+            end += 1
+        if end < span.stop:
+            places = range(end, start + (end - start) // 3, -1)
+            end = max(places, key=lambda at: (_is_heading(lines, at), not lines[at - 1].strip()))
+        yield range(start, end)
+        start = end
+
+
+def _is_heading(lines: Sequence[str], at: int) -> bool:
+    """As Markdown, reStructuredText and the parsers mark one."""
+    return bool(_HEADING.match("\n".join(lines[at : at + 2])))
+
+
+async def gather(job: Job, paths: Sequence[str], sought: Sought) -> list[Row]:
+    rows: list[Row] = []
+    workspace, room = job.agent.workspace, reading_room(job.agent)
+    for path in paths:
+        document = await workspace.library.open(path)
+        if sought.is_one_row:
+            texts = [await _telling_parts(job, path, document, sought, room)]
+        else:
+            first, last = sought.lines or (1, len(document.lines))
+            spans = sections(document.lines, range(first - 1, min(last, len(document.lines))), room)
+            texts = ["\n".join(document.lines[each.start : each.stop]) for each in spans]
+        for text in filter(str.strip, texts):
+            found = await _rows(job, short_name(path), text, sought)
+            rows += [Row(source=short_name(path), values=values) for values in found]
+    return rows
+
+
+async def _telling_parts(job: Job, path: str, document: Document, sought: Sought, room: int) -> str:
+    """All of a short document. Of a long one its start, which says what it is, and the best passages."""
+    if len(whole := "\n".join(document.lines)) <= room:
+        return whole
+    library, head = job.agent.workspace.library, whole[: room // _HEAD_SHARE].rpartition("\n")[0]
+    question = " ".join([*sought.columns, *sought.columns.values()])
+    found = await library.search(question, await library.entries([path]), _PASSAGES, 0)
+    chosen, left = [], room - len(head)
+    for passage in found.passages:
+        if len(passage.text) <= left and passage.text not in head:
+            chosen.append(passage)
+            left -= len(passage.text)
+    return "\n[...]\n".join([head, *(each.text for each in sorted(chosen, key=lambda each: each.line))])
+
+
+async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[str, ...]]:
+    """A value can have only figures that the text has. A reply that runs on costs one attempt."""
+    figures = {*_FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
+    word = "(?:{})".format("|".join([r"[^\s\d]+", *map(re.escape, sorted(figures))]))
+    block = _block(sought, rf"{word}(?:,? {word})*")
+    regex = block if sought.is_one_row else rf"{re.escape(_NO_ROWS)}|{block}(?:\n\n{block})*"
+    tokens = _TOKENS_A_VALUE * len(sought.columns) if sought.is_one_row else _ROW_TOKENS
+    asked = prompt("gather", name=name, text=explained(text), sought=sought, unknown=_UNKNOWN, none=_NO_ROWS)
+    for heat in _HEATS:
+        question = Question(asked, prompt("assistant"), thinks=False)
+        (reply,) = await job.sample(question, tokens, regex, count=1, heat=heat)
+        rows = [
+            tuple("" if value.strip(" .").lower() == _UNKNOWN else value.strip() for value in found.groups())
+            for found in re.finditer(_block(sought, r"(\S.*)"), reply.text)
+        ]
+        # No server can be held to the form.
+        is_grounded = figures.issuperset(_FIGURE.findall(" ".join(chain(*rows))))
+        if reply.stop == "end" and is_grounded and (rows or reply.text.strip() == _NO_ROWS):
+            return [row for row in dict.fromkeys(rows) if any(row)]
+    raise Stop(Status.UNVERIFIED, f"The model's notes on {name} ran on, or had figures that are not in it.")
+
+
+def _block(sought: Sought, value: str) -> str:
+    return "\n".join(f"{re.escape(column)}: {value}" for column in sought.columns)

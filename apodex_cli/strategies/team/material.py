@@ -1,0 +1,55 @@
+"""The files that a request is about, and whether one window could hold them."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from apodex_cli.agent.briefing.leads import words_in
+from apodex_cli.agent.briefing.orientation import Survey
+from apodex_cli.code.languages import is_code
+from apodex_cli.code.roles import is_test_file
+from apodex_cli.documents import kinds
+from apodex_cli.documents.document import Document
+from apodex_cli.session.jail_paths import full_path
+from apodex_cli.tools.workspace import Workspace
+
+MOST_FILES = 200
+CHARS_PER_TOKEN = 3.5
+_PARSING_SECONDS = 120
+
+
+def named_in(request: str, files: Sequence[str]) -> list[str]:
+    """The inputs, and the files whose own name or folder's name is in the request."""
+    said = words_in(request)
+    return [
+        name
+        for name in files
+        if (name.startswith("/inputs/") or said & set(PurePosixPath(name).parts)) and not is_test_file(name)
+    ]
+
+
+def readable(request: str, project: Survey) -> list[str]:
+    """Documents and code. Tables are left out, since a query reads them at any size."""
+    return [
+        name
+        for name in named_in(request, [*project.files, *project.inputs])
+        if is_code(name) or kinds.suffix(name) in kinds.SEARCHED - kinds.TABLES
+    ]
+
+
+async def documents(names: Sequence[str], workspace: Workspace) -> dict[str, Document | str]:
+    """By their paths in the jail, each with its text or with why it has none."""
+    entries = await workspace.library.entries([*map(full_path, names)])
+    parsed = await workspace.library.parsed(entries, _PARSING_SECONDS)
+    return {each.path: parsed.get(each.path, "was not read in time.") for each in entries}
+
+
+def tokens_in(document: Document | str) -> int:
+    """An estimate, which needs no tokenizer."""
+    return 0 if isinstance(document, str) else round(sum(map(len, document.lines)) / CHARS_PER_TOKEN)
+
+
+async def exceeds_window(request: str, project: Survey, workspace: Workspace, window: int) -> bool:
+    """By the sizes of the plain files among them, so that nothing has to be parsed."""
+    plain = [name for name in readable(request, project) if kinds.suffix(name) not in kinds.RENDERED]
+    entries = await workspace.library.entries([*map(full_path, plain[:MOST_FILES])])
+    return len(entries) > 1 and sum(each.size for each in entries) > window * CHARS_PER_TOKEN
