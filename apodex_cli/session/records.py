@@ -40,7 +40,7 @@ class Sought(_Record):
     columns: dict[str, str]
     """Each with the question that it answers."""
     is_one_row: bool = False
-    """Whether each file gives one row."""
+    """Whether each file is one such thing, and so a long one need not be read whole."""
     lines: tuple[int, int] | None = None
     """The first and the last to read, if not all."""
 

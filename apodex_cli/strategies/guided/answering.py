@@ -96,7 +96,7 @@ async def _from_pictures(job: Job, given: Sequence[str]) -> str | None:
             raise Unverified(f"No picture could be opened, so there is no answer: {', '.join(given)}.")
         room = agent.dialogue.char_budget // len(given)
         material += [(path, await read_picture(workspace, path, room)) for path in given]
-    return await _reply(job, material)
+    return await reply_from(job, material)
 
 
 async def _from_passages(job: Job, found: Findings) -> str | None:

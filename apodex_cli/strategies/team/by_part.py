@@ -8,7 +8,6 @@ from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.words import code_names
 from apodex_cli.documents.document import Document
-from apodex_cli.session.events import Notice
 from apodex_cli.session.jail_paths import full_path, short_name
 from apodex_cli.session.records import Card, Sought
 from apodex_cli.strategies.guided.job import COLDEST, Job
@@ -20,7 +19,7 @@ from apodex_cli.tools.listing import code_index
 _EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX)
 _NO_LINES = "None: the change only adds new lines."
 _MOST_COLUMNS, _MOST_NAMES, _TOKENS = 6, 6, 200
-_ROW = r"Each file (is|has a list, and a row is) one ([\w-]{1,30}(?: [\w-]{1,30})?)\."
+_ROW = r"Each file (is|has a list, and a row is) one ([\w-]{1,30}(?: [\w-]{1,30}){0,3})\."
 _COLUMN = r"- ([^\n:`]{1,40}): ([^\n?]{3,120}\?)"
 
 
@@ -87,8 +86,6 @@ async def _sought(job: Job, files: int) -> Sought | None:
     if not ((row := re.search(_ROW, said)) and (columns := re.findall(_COLUMN, said))):
         return None
     is_one_row = row[1] == "is" and files > 1
-    rows = "one row" if is_one_row else f"a row for each {row[2]}"
-    job.agent.log.append(Notice(text=f"The workers take {rows} from each file."))
     questions = {name.strip(): question for name, question in columns}
     return Sought(thing=row[2], columns=questions, is_one_row=is_one_row)
 

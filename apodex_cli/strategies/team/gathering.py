@@ -16,7 +16,7 @@ from apodex_cli.strategies.team.material import CHARS_PER_TOKEN
 from apodex_cli.tools.secrets import explained
 
 _MOST_CHARS, _HEAD_SHARE, _PASSAGES = 3200, 4, 8
-_TOKENS_A_VALUE, _ROW_TOKENS = 60, 900
+_ROW_TOKENS = 900
 _UNKNOWN, _NO_ROWS = "not stated", "None."
 _NUMERAL = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _FIGURE = re.compile(r"(?<!\w)[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
@@ -86,12 +86,12 @@ async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[st
     figures = {*_FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
     word = "(?:{})".format("|".join([r"[^\s\d]+", *map(re.escape, sorted(figures))]))
     block = _block(sought, rf"{word}(?:,? {word})*")
-    regex = block if sought.is_one_row else rf"{re.escape(_NO_ROWS)}|{block}(?:\n\n{block})*"
-    tokens = _TOKENS_A_VALUE * len(sought.columns) if sought.is_one_row else _ROW_TOKENS
+    # The plan may have taken a file for one row when it has several.
+    regex = rf"{block}(?:\n\n{block})*" + ("" if sought.is_one_row else f"|{re.escape(_NO_ROWS)}")
     asked = prompt("gather", name=name, text=explained(text), sought=sought, unknown=_UNKNOWN, none=_NO_ROWS)
     for heat in _HEATS:
         question = Question(asked, prompt("assistant"), thinks=False)
-        (reply,) = await job.sample(question, tokens, regex, count=1, heat=heat)
+        (reply,) = await job.sample(question, _ROW_TOKENS, regex, count=1, heat=heat)
         rows = [
             tuple("" if value.strip(" .").lower() == _UNKNOWN else value.strip() for value in found.groups())
             for found in re.finditer(_block(sought, r"(\S.*)"), reply.text)
