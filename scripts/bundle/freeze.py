@@ -58,10 +58,6 @@ def apodex_options() -> Iterator[str]:
         module = ".".join(file.with_suffix("").parts).removesuffix(".__init__")
         if file.parts[0] in OURS and file.suffix != ".pyc" and not (file.suffix == ".py" and module in code):
             yield f"--add-data={PACKAGES / file}:{file.parent}"
-    # These reach their templates through `..`, so their folders have to exist.
-    for folder in ("docx/parts", "pptx/oxml"):
-        yield f"--add-data={PACKAGES}/{folder}/__init__.py:{folder}"
-    yield from ("--collect-data=docx", "--collect-data=pptx")
     # The wheel has each library under three names. These are the ones that get loaded.
     for pattern in ("libllama.so", "libmtmd.so", "libggml.so", "libggml*.so.[0-9]", "libggml-*.so"):
         yield f"--add-binary={PACKAGES}/llama_cpp/lib/{pattern}:llama_cpp/lib"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.apodex_cli.documents.samples import results, save_workbook
-from tests.apodex_cli.scripted import bash, create, edit, read, say
+from tests.apodex_cli.documents.samples import printed, results, save_workbook, scan
+from tests.apodex_cli.scripted import bash, call, create, edit, read, say
 from tests.sandbox.podman import private_podman
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -76,6 +76,10 @@ def test_a_kit_crosses_on_fat32_works_without_git_or_python_and_goes_again(targe
     assert (result["status"], result["verified"]) == ("done", True), target.server.results
     assert target.run("revert", "-y").returncode == 0
     assert target.files() == before
+
+    (target.project / "scan.pdf").write_bytes(scan(printed("The rent is due in Nîmes")))
+    total, scanned = results(target, call("query_tables", sql="SELECT sum(sum) FROM sales"), read("scan.pdf"))
+    assert "12" in total and "Nîmes" in scanned and "by OCR" in scanned
 
     scripts = (
         "analysis-python -W ignore -uc 'import sys; print(sys.argv[1:], __name__); exit(3)' -q",

@@ -15,6 +15,7 @@ from tests.apodex_cli.documents.binary_workbook import binary_workbook
 from tests.apodex_cli.documents.samples import converted, pdf, printed, results, save_workbook, scan
 from tests.apodex_cli.editor import does_the_main_job_and_serves_an_editor
 from tests.apodex_cli.scripted import bash, create, edit, read
+from tests.apodex_cli.web import site as web
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 INSTALLED = command.APODEX
@@ -112,21 +113,18 @@ def test_scans_and_old_formats_are_read(carrier):
         assert ("Besançon" if name.startswith("lease") else "Nîmes") in result
 
 
-def test_the_libraries_find_their_templates_fonts_and_settings(carrier):
-    carrier.run("--help")
-    program = """
-import docx, pptx, trafilatura
-from reportlab.pdfbase import pdfmetrics, ttfonts
-from reportlab.pdfgen.canvas import Canvas
-docx.Document().sections[0].footer.paragraphs[0].text = "Draft"
-deck = pptx.Presentation()
-deck.slides.add_slide(deck.slide_layouts[0]).notes_slide
-pdfmetrics.registerFont(ttfonts.TTFont("Vera", "Vera.ttf"))
-Canvas("unsaved.pdf").drawString(0, 0, "é")
-print(trafilatura.extract("<html><body><p>" + "Some words. " * 40))
-"""
-    python = unpacked(carrier) / "bin/python"
-    assert "Some words." in subprocess.check_output([python, "-I", "-c", program], env=carrier.env, text=True)
+def test_it_writes_documents_with_a_chart(carrier):
+    report = "# Sales\n\n| Town | Units |\n|---|---|\n| Nîmes | 3 |\n| Lyon | 9 |\n\n![Units](chart:bar)\n"
+    names = [f"report.{suffix}" for suffix in ("docx", "xlsx", "pptx", "pdf")]
+    seen = results(carrier, *(create(name, report) for name in names), *map(read, names))
+    assert all("Nîmes" in text for text in seen[len(names) :]), seen
+
+
+def test_it_reads_a_web_page(carrier):
+    with web.Site() as site:
+        page = site.serve("/ferry", web.html("Ferry", "The ferry leaves at dawn. " * 20), "text/html")
+        (seen,) = web.results(carrier, site, web.fetch(page))
+    assert "leaves at dawn" in seen and "Sign in" not in seen
 
 
 async def test_it_does_the_main_job_and_serves_an_editor(carrier):
