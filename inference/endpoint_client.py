@@ -179,7 +179,8 @@ class Client:
         if status == 404:
             return ModelUnusable(f"{said}. Check the model's name, and that the URL ends in /v1.")
         if status in (408, 429) or status >= 500:
-            return Transient(said, retry_after, complaint)
+            # The others say that the server is busy or away, which is no complaint about the request.
+            return Transient(said, retry_after, complaint if status == 500 else "")
         if status == 413 or OVERFLOW.search(complaint):
             return ContextFull(f"{said}.")
         return Refused(f"{said}. Check the server's options, such as those for tool calls.", complaint)

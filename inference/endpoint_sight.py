@@ -17,7 +17,7 @@ class Sight:
         self.fault = "The server says that it takes only text." if served.sees is False else None
         """Why the model cannot see, once that is known."""
         self._is_proven = bool(served.sees)
-        self._client = client
+        self._name, self._client = served.id, client
 
     def accepted(self, turns: Sequence[Turn]) -> None:
         self._is_proven |= bool(pictures_in(turns))
@@ -26,6 +26,8 @@ class Sight:
         """Raises CannotSee if the pictures in these turns are the likely cause."""
         # A server that knows only text may complain of no more than that a content is not a string.
         is_suspect = isinstance(failure, Refused) and not self._is_proven
-        if pictures_in(turns) and (is_suspect or _ABOUT_PICTURES.search(failure.complaint)):
+        # The model's own name may have such a word in it.
+        complaint = re.sub(rf"(?<!\w){re.escape(self._name)}(?!\w)", "", failure.complaint)
+        if pictures_in(turns) and (is_suspect or _ABOUT_PICTURES.search(complaint)):
             self.fault = f"The server refused a picture ({self._client.quoted(failure.complaint)})."
             raise CannotSee(self.fault) from None

@@ -98,3 +98,14 @@ async def test_a_model_that_has_seen_is_not_blinded_by_another_fault(chat, conne
     with pytest.raises(InferenceError, match="no tool parser"):
         await ask(model, PICTURE)
     assert model.why_blind is None
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [refusal(429, "Too many images a minute"), refusal(500, "The worker of llama-vision has restarted")],
+)
+async def test_a_passing_failure_is_tried_again_with_the_picture(chat, connect, answer):
+    chat.listing = document({"data": [{"id": "llama-vision"}]})
+    model = await connect()
+    chat.answers += [answer, finished(delta(content="Night."))]
+    assert ((await ask(model, PICTURE)).text, model.why_blind) == ("Night.", None)
