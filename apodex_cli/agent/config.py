@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from apodex_cli.agent.preferences import Preferences
+from apodex_cli.session.events import Attached
 from apodex_cli.tools.registry import ToolRegistry
 from inference.conversation import Model
 
@@ -19,8 +20,8 @@ class AgentConfig:
     seed: int | None = None
     network: bool = False
     """Whether commands can reach it. If so, none is run a second time to see what it does."""
-    read_picture: Callable[[str, int], Awaitable[str]] | None = None
-    """Gives the text in a picture's file, within so many characters."""
+    read_picture: Callable[[Attached, int], Awaitable[str]] | None = None
+    """Gives the text in a picture that the session keeps, within so many characters."""
 
     @property
     def guided(self) -> bool:

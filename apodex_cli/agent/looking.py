@@ -7,6 +7,7 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.tools.read import Read, read_file
 from apodex_cli.tools.spelling import as_stored
 from apodex_cli.tools.tool import ToolError
+from apodex_cli.tools.view_image import as_file
 from apodex_cli.tools.workspace import Workspace
 from inference.picture import PIXELS_PER_TOKEN
 from sandbox.errors import FileError, MissingFile
@@ -31,3 +32,14 @@ async def read_picture(workspace: Workspace, path: str, char_budget: int) -> str
         return (await read_file(Read(path=path), workspace, char_budget)).text
     except (FileError, ToolError) as error:
         return str(error)
+
+
+async def read_kept(workspace: Workspace, attached: Attached, char_budget: int) -> str:
+    """The same for the session's copy, since the file may be gone, or be another picture by now."""
+    if not (picture := pictures.load(workspace.ledger.log.path, attached)):
+        return ""
+    try:
+        path = await as_file(workspace, picture.png, "png")
+    except FileError as error:
+        return str(error)
+    return (await read_picture(workspace, path, char_budget)).replace(path, attached.name)

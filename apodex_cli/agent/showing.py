@@ -38,9 +38,9 @@ class Showing:
     async def transcribe(self, attached: Sequence[Attached], reason: str) -> None:
         """For a model that has proved unable to see these. From now on, `turn` gives their text."""
         config = self._config
-        names = {each.digest: each.name for each in attached if each.digest not in self._in_words}
-        self._log.append(cannot_see(config.model.name, [*names.values()], reason))
-        for digest, name in names.items():
-            room = min(config.result_chars, config.model.window) // len(names)
-            text = await config.read_picture(name, room) if config.read_picture else ""
-            self._in_words[digest] = prompt("picture_unseen", name=name, text=text)
+        unread = {each.digest: each for each in attached if each.digest not in self._in_words}.values()
+        self._log.append(cannot_see(config.model.name, [each.name for each in unread], reason))
+        for each in unread:
+            room = min(config.result_chars, config.model.window) // len(unread)
+            text = await config.read_picture(each, room) if config.read_picture else ""
+            self._in_words[each.digest] = prompt("picture_unseen", name=each.name, text=text)

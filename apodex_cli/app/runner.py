@@ -13,7 +13,7 @@ from apodex_cli.agent.budget import Budget
 from apodex_cli.agent.compaction import Compactor
 from apodex_cli.agent.config import AgentConfig
 from apodex_cli.agent.dialogue import Dialogue
-from apodex_cli.agent.looking import read_picture
+from apodex_cli.agent.looking import read_kept
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.agent.task import TaskSpec
@@ -58,7 +58,7 @@ class Runner:
         if model.why_blind and tools.get(VIEW_IMAGE.name) is VIEW_IMAGE:
             del tools[VIEW_IMAGE.name]
         self.config = AgentConfig(
-            model, tools, settings, settings.seed, settings.allow_net, partial(read_picture, workspace)
+            model, tools, settings, settings.seed, settings.allow_net, partial(read_kept, workspace)
         )
         self.dialogue = Dialogue.with_tools(session.log, self.config)
         self._session = session

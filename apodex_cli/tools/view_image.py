@@ -1,5 +1,7 @@
 """The view_image tool."""
 
+import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -7,6 +9,8 @@ from pydantic import BaseModel
 from apodex_cli.documents import kinds
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
+from sandbox.errors import StaleFile
+from sandbox.plan import Access
 
 
 class View(BaseModel):
@@ -33,6 +37,14 @@ async def view_image(call: View, workspace: Workspace, char_budget: int) -> Obse
 
 def is_picture(path: str) -> bool:
     return kinds.suffix(path) in kinds.PICTURES
+
+
+async def as_file(workspace: Workspace, picture: bytes, subtype: str) -> str:
+    """Its path in the jail's /tmp, from where it goes the way of any other. Raises FileError."""
+    path = f"/tmp/picture-{hashlib.sha256(picture).hexdigest()[:16]}.{subtype}"
+    with suppress(StaleFile):
+        await workspace.jail.write(path, picture, expected=None, access=Access(only=()))
+    return path
 
 
 VIEW_IMAGE = typed_tool(

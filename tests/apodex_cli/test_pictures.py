@@ -173,3 +173,16 @@ def test_a_model_that_cannot_see_gets_the_text_and_the_user_is_told(user, server
     result = user.task(*refusals, say("No room."), text="what is wrong in @shot.png?")
     assert (result["answer"], notices(result).count("cannot see pictures")) == ("No room.", 1)
     assert not sent(server.requests[-1]) and "disk is full" in str(server.messages)
+
+
+@pytest.mark.slow
+def test_a_text_only_model_gets_the_text_of_the_picture_as_it_was_shown(user, server, project):
+    from tests.apodex_cli.drawn import screenshot
+
+    screenshot(project / "shot.png")
+    user.task(say("No room."), text="what is wrong in @shot.png?")
+    screenshot(project / "shot.png", "Error 401: wrong password")
+    server.modalities = ["text"]
+    user.task(say("507."), flags=("-c",), text="which code was that?")
+    told = server.messages[1]["content"]
+    assert "disk is full" in told and "password" not in told and "/tmp/picture" not in told

@@ -1,10 +1,8 @@
 """Writes a prompt's blocks as one request, in which a linked file is an @mention."""
 
 import base64
-import hashlib
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -21,10 +19,9 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import UsageError
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.view_image import is_picture
+from apodex_cli.tools.view_image import as_file, is_picture
 from apodex_cli.tools.workspace import Workspace
-from sandbox.errors import FileError, MissingFile, StaleFile
-from sandbox.plan import Access
+from sandbox.errors import FileError, MissingFile
 
 Block = (
     schema.TextContentBlock
@@ -66,7 +63,6 @@ async def request_text(blocks: Sequence[Block], controller: Controller) -> str:
 
 
 async def _pasted(controller: Controller, encoded: str, kind: str) -> str:
-    """A picture becomes a file in the jail's /tmp, and so goes the way of any other."""
     subtype = kind.lower().removeprefix("image/")
     if not (subtype.isalpha() and is_picture(f"picture.{subtype}")):
         raise UsageError(f"A picture of the type {kind!r} cannot be read. Attach it as PNG or JPEG.")
@@ -76,12 +72,7 @@ async def _pasted(controller: Controller, encoded: str, kind: str) -> str:
         data = base64.b64decode(encoded)
     except ValueError:
         raise UsageError("The editor sent a picture that is not in Base64. Attach it as a file.") from None
-    path = f"/tmp/picture-{hashlib.sha256(data).hexdigest()[:16]}.{subtype}"
-    with suppress(StaleFile):
-        await (await controller.ready()).workspace.jail.write(
-            path, data, expected=None, access=Access(only=())
-        )
-    return _mention(path)
+    return _mention(await as_file((await controller.ready()).workspace, data, subtype))
 
 
 async def _attached(controller: Controller, uri: str, text: str | None) -> str:
