@@ -27,6 +27,7 @@ from apodex_cli.tools.mcp.catalogue import Catalogue
 from apodex_cli.tools.mcp.tool import mcp_tool
 from apodex_cli.tools.registry import built_in_tools
 from apodex_cli.tools.tool import Tool
+from apodex_cli.tools.view_image import VIEW_IMAGE
 from apodex_cli.tools.workspace import Approve, Proposal, Workspace
 from apodex_cli.tools.workspace import Declined as Refused
 from inference.conversation import Model
@@ -243,7 +244,9 @@ class Controller:
             await retention.sweep(session.workspace, limits)
             tools = await built_in_tools(workspace)
             if settings.web:
-                tools.update((tool.name, tool) for tool in open_web(session, settings, self.invocation))
+                # A download may be a picture.
+                web = [*open_web(session, settings, self.invocation), VIEW_IMAGE]
+                tools.update((tool.name, tool) for tool in web)
             tools.update((tool.name, tool) for tool in self.invocation.tools)
             if settings.mcp_servers:
                 tools.update((tool.name, tool) for tool in await self._open_mcp(workspace))

@@ -22,6 +22,7 @@ from sandbox.plan import TMP, Layout
 _FEWEST_PASSAGES, _CHARS_PER_PASSAGE = 5, 2400
 _WHOLE_PER_PASSAGE = 1000
 """A page that is hardly longer than its best passages would be goes whole."""
+_UNREAD = "; for all of this scan, use download_file and then read_file"
 
 
 class PageReader:
@@ -58,7 +59,10 @@ class PageReader:
         if isinstance(parsed, str) or not parsed.unread:
             return parsed
         texts = await self._reader.recognise([(path, page) for page in parsed.unread], OCR_SECONDS)
-        return parsed.with_ocr(dict(zip(parsed.unread, texts, strict=False)))
+        document = parsed.with_ocr(dict(zip(parsed.unread, texts, strict=False)))
+        # Nothing is kept of the file, so another call would stop at the same page.
+        document.summary += _UNREAD * bool(document.unread)
+        return document
 
 
 def _document_suffix(response: Response) -> str | None:

@@ -26,7 +26,8 @@ def test_the_tools_come_with_the_flag_and_search_with_a_service(user, server, si
     usual = offered(server)
     del user.env["SERPER_API_KEY"]
     results(user, site)
-    assert offered(server) - usual == {"web_fetch", "download_file"} and "web_search" not in usual
+    assert offered(server) - usual == {"web_fetch", "download_file", "view_image"}
+    assert "web_search" not in usual
 
 
 @slow

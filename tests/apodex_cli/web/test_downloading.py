@@ -4,9 +4,11 @@ import hashlib
 import json
 
 import pytest
+from PIL import Image
 
 from apodex_cli.tools.web.client import MOST_BYTES
-from tests.apodex_cli.scripted import call, read
+from tests.apodex_cli.scripted import call, read, say
+from tests.apodex_cli.test_pictures import RED, colours, view
 from tests.apodex_cli.web.site import moved, results
 
 
@@ -81,3 +83,11 @@ def test_the_largest_download_still_has_a_checkpoint(user, site, project):
 def test_a_mere_question_downloads_nothing(user, site):
     (seen,) = results(user, site, download(site.serve("/a", "x")), flags=("--yes", "--ask"))
     assert "Nothing can be written" in seen and site.visits == []
+
+
+@pytest.mark.slow
+def test_a_downloaded_picture_can_be_looked_at(user, server, site):
+    Image.new("RGB", (64, 48), RED).save(file := user.root / "flag.png")
+    url = site.serve("/flag.png", file.read_bytes(), "image/png")
+    _, seen = results(user, site, download(url), view("downloads/flag.png"), say("It is red."))
+    assert (seen, colours(server.requests[-2])) == ("It is red.", [RED])

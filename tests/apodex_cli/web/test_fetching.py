@@ -10,7 +10,7 @@ import pytest
 
 from apodex_cli.tools.web.client import MOST_BYTES
 from apodex_cli.tools.web_results import read_pages
-from tests.apodex_cli.documents.samples import locked_pdf, pdf
+from tests.apodex_cli.documents.samples import locked_pdf, pdf, printed, scan
 from tests.apodex_cli.scripted import bash, call, read, say
 from tests.apodex_cli.team.crew import TRUSTING
 from tests.apodex_cli.web.site import Site, fetch, html, moved, results
@@ -187,3 +187,15 @@ def test_a_fetched_page_is_evidence_for_the_review(user, server, site):
     assert [claim["verdict"] for claim in claims] == ["holds", "refuted", "unconfirmed"]
     assert {each["source"] for each in claims[0]["evidence"]} == {url}
     assert claims[1]["reason"] == f"{url}, has 46 and not 48." and done["exit_code"] == 3
+
+
+@slow
+def test_a_scan_is_read_by_ocr_and_the_model_is_told_how_to_get_the_rest(user, site, monkeypatch):
+    monkeypatch.setattr("apodex_cli.tools.web.pages.OCR_SECONDS", 0)
+    first = printed("A ticket costs 46 crowns")
+    urls = [site.serve(f"/{count}", scan(*[first] * count), "application/pdf") for count in (1, 2)]
+    short, long = results(user, site, *map(fetch, urls))
+    for seen in (short, long):
+        (page,) = read_pages(seen)
+        assert (page.lines, page.places) == (["A ticket costs 46 crowns"], ["page 1, by OCR"])
+    assert "download_file" not in short and "download_file" in long and "1 page still to be read" in long
