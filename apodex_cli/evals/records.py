@@ -47,17 +47,15 @@ class Configuration(BaseModel):
     notes_from: str | None = None
     """A run whose first failure at each task is reviewed, for a repair note."""
 
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """One that is newer than the run has its default, whatever the user's file says by now."""
+        return Settings.model_validate({}).model_dump(mode="json") | self.settings
+
     def flat(self) -> dict[str, Any]:
-        """A setting that is newer than the run counts as having had its default."""
         source = asdict(self.source)
         rest = self.model_dump(exclude={"source", "settings"})
-        return (
-            {"source": source.pop("name")}
-            | source
-            | Settings.model_validate({}).model_dump(mode="json")
-            | self.settings
-            | rest
-        )
+        return {"source": source.pop("name")} | source | self.all_settings | rest
 
     def differences(self, other: "Configuration") -> dict[str, tuple[Any, Any]]:
         mine, theirs = self.flat(), other.flat()

@@ -34,7 +34,7 @@ class Watcher(Protocol):
 
 
 async def run(folder: RunFolder, order: Order, watcher: Watcher) -> None:
-    suite = await open_suite(order.configuration.source, users_settings(order.configuration.settings))
+    suite = await open_suite(order.configuration.source, users_settings(order.configuration.all_settings))
     with folder.held():
         earlier = folder.manifest() if folder.begun else None
         if earlier and order.fills_server:
@@ -135,7 +135,7 @@ async def _open_examiner(
     opened: AsyncExitStack,
 ) -> Examiner:
     """The judge's model opens now too, so that a wrong name costs no trial."""
-    chosen = users_settings(configuration.settings)
+    chosen = users_settings(configuration.all_settings)
     model = await open_model(chosen, on_progress, configuration.concurrency * chosen.sequences, computed)
     opened.push_async_callback(model[0].close)
     judge: Model = model[0]

@@ -114,3 +114,19 @@ def test_an_evaluation_keeps_the_model_from_the_answers(user, server, site):
     flags = ("--endpoint", server.url, "--web", "--web-block", "mirror.test", "--out", user.root / "run")
     user.run("eval", "run", "builtin", "--task", "count-errors", *flags)
     assert server.results == ["[1] Title: T\n    URL: https://fine.test/"]
+
+
+@slow
+def test_an_evaluation_from_before_the_web_goes_on_without_it(user, server):
+    run = user.root / "run"
+    server.will(say("Done."))
+    user.run("eval", "run", "builtin", "--task", "count-errors", "--endpoint", server.url, "--out", run)
+    manifest = json.loads((run / "run.json").read_text())
+    for name in ("web", "web_block", "web_private", "searxng_url"):
+        del manifest["configuration"]["settings"][name]
+    (run / "run.json").write_text(json.dumps(manifest))
+    user.env["APODEX_CLI_WEB"] = "true"
+    server.requests.clear()
+    server.will(say("Done."))
+    user.run("eval", "resume", run, "--task", "count-errors")
+    assert "bash" in offered(server) and "web_fetch" not in offered(server)
