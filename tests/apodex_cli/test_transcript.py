@@ -66,7 +66,7 @@ def test_only_the_edit_that_showed_no_diff_is_spelt_out(show):
 
 
 def test_an_unknown_tool_and_a_call_without_its_subject_show_their_arguments(show):
-    assert show(called("web_search", q="größe", n=3)) == '● web_search q="größe" n=3\n'
+    assert show(called("find_flight", q="größe", n=3)) == '● find_flight q="größe" n=3\n'
     assert show(called("bash", cmd="ls")) == '● bash cmd="ls"\n'
     assert len(show(called("upload", data="x" * 100_000))) < 400
 
