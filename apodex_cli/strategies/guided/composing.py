@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from apodex_cli.agent.briefing.leads import files_named, paths_in, words_in
+from apodex_cli.agent.briefing.leads import files_named, paths_in, without_paths, words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
@@ -14,6 +14,7 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.drafts import ANY_LINE
 from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.routing import Kind, restated
 from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.listing import project_files
@@ -26,7 +27,27 @@ _NAME_TOKENS, _TOKENS = 40, 1500
 _MOST_SOURCES, _CHARS_A_TOKEN = 6, 3
 _FORMATS = {"Word": ".docx", "Excel": ".xlsx", "PowerPoint": ".pptx", "PDF": ".pdf"}
 _NAME = rf"Format: ({'|'.join(_FORMATS)})\nFile name: ([\w-]{{1,40}})(?:\.[a-z]{{3,4}})?"
+_FORMAT_NAME = re.compile(r"(?<![a-z])(?:excel|powerpoint|pdf|docx|xlsx|pptx|word(?![a-z]))", re.IGNORECASE)
+"""Also as the start of a compound, or amid a script that has no spaces."""
+_MAKES, _REPLIES = "A new file", "Only an answer"
+_MAY_END_IN_NO_FILE = (Kind.QUESTION, Kind.TEXT, Kind.COMPUTE)
 _MARKDOWN = rf"```markdown\n# [^\n]+\n(?:{ANY_LINE})+```"
+
+
+async def overlooks_document(job: Job, kind: Kind) -> bool:
+    """The routing heeds what a request is about, and misses an "as PDF" at its end. So it is asked again."""
+    task = job.task
+    if kind not in _MAY_END_IN_NO_FILE or task.role != "alone" or task.choice == "ask" or task.schema:
+        return False
+    if job.checks.required or job.checks.commands or any(map(is_code, words_in(job.request))):
+        return False
+    if await wants_documents(job):
+        if kind is Kind.COMPUTE:
+            return True
+    elif not _FORMAT_NAME.search(without_paths(job.request)):
+        return False
+    system = prompt("choose_document", makes=_MAKES, replies=_REPLIES)
+    return (await restated(job, system, f"{_MAKES}|{_REPLIES}")).startswith(_MAKES)
 
 
 async def wants_documents(job: Job) -> bool:

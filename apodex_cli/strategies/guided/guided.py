@@ -21,7 +21,7 @@ from apodex_cli.strategies.guided.answering import answer_from_text, answer_ques
 from apodex_cli.strategies.guided.attempts import Attempts, most_attempts
 from apodex_cli.strategies.guided.browsing import browse
 from apodex_cli.strategies.guided.changing import change
-from apodex_cli.strategies.guided.composing import compose, wants_documents
+from apodex_cli.strategies.guided.composing import compose, overlooks_document, wants_documents
 from apodex_cli.strategies.guided.creating import create
 from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
 from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
@@ -64,7 +64,7 @@ _TRIES_AT_AN_EDIT = 4
 async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     request = task.gist if task.request else unheard(task.text, agent.workspace)
     job, kind, rounds = Job(agent, task, checks, request, last_exchange(agent)), None, 0
-    start = rewind.mark(agent)
+    start, owes_document = rewind.mark(agent), False
     pushes = not task.follow_up and task.role != "correction"
     diagnosis = await diagnose(agent.workspace, checks, request)
     has_read_all = await brief(
@@ -75,11 +75,14 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
     while task.role != "correction" and not is_planning:
         try:
             kind, job = await routed(job)
+            owes_document = await overlooks_document(job, kind)
             if await browse(job, kind) or await call_mcp_tool(job, kind):
                 # With the result in sight, the model goes on by itself.
                 kind = None
                 break
-            rounds = await _follow_workflow(job, kind, diagnosis, pushes=pushes)
+            if owes_document and kind is not Kind.COMPUTE:
+                kind = Kind.COMPOSE
+            rounds = await _follow_workflow(job, kind, diagnosis, pushes=pushes, composes=owes_document)
             break
         except Redirected as said:
             job = job.redirected(str(said))
@@ -100,7 +103,7 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
         while True:
             answer = await _answer(attempts, terse=task.role == "worker", acted=acted)
             if await is_accepted(answer, checks):
-                is_owed = kind in _EDITS and task.role == "alone" and not checks.commands
+                is_owed = (owes_document or kind in _EDITS) and task.role == "alone" and not checks.commands
                 if is_owed and not any(step.changed for step in rewind.steps_since(agent, start)):
                     raise Unverified("The model took this for a change, and made none.", answer)
                 return answer
@@ -117,12 +120,14 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
         raise
 
 
-async def _follow_workflow(job: Job, kind: Kind, diagnosis: Diagnosis | None, *, pushes: bool) -> int:
+async def _follow_workflow(
+    job: Job, kind: Kind, diagnosis: Diagnosis | None, *, pushes: bool, composes: bool
+) -> int:
     """Its answer, if it has one, is the conversation's last reply. Returns how many attempts it took."""
     if kind is Kind.FIX and not job.checks.commands:
         diagnosis = await failing_tests(job)
-    is_named = kind in (Kind.CREATE, Kind.COMPUTE) and await wants_documents(job)
-    if (kind is Kind.COMPOSE or is_named) and await compose(job, computes=kind is Kind.COMPUTE):
+    composes = composes or (kind in (Kind.CREATE, Kind.COMPUTE) and await wants_documents(job))
+    if (kind is Kind.COMPOSE or composes) and await compose(job, computes=kind is Kind.COMPUTE):
         return 0
     kind = Kind.CREATE if kind is Kind.COMPOSE else kind
     is_delivery = kind in (Kind.CREATE, Kind.FILES) and job.checks.required and job.task.role != "coordinator"

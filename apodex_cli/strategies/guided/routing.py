@@ -62,6 +62,18 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     if job.checks.required or (job.checks.failing and not task.follow_up):
         # No mere answer can end such a task.
         kinds = tuple(kind for kind in kinds if kind not in _CHOSEN["ask"])
+    said = await restated(job, prompt("routing"), rf"({'|'.join(kinds)})[ :,][^\n]*")
+    kind = max(filter(said.startswith, kinds), key=len, default=kinds[0] if task.choice else Kind.OTHER)
+    if kind is Kind.DOCUMENT and job.pictures and Kind.QUESTION in kinds and not _names_code(job):
+        # A small model takes the text in a picture for comments, and would go and change some.
+        kind = Kind.QUESTION
+    job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
+    return kind, replace(job, hints=said.removeprefix(kind), is_about_prose=kind is Kind.DOCUMENT)
+
+
+async def restated(job: Job, system: str, regex: str) -> str:
+    """The model's one line on the request, after the examples in `system`."""
+    task = job.task
     attached = dict.fromkeys(map(short_name, (*mentioned_in(job.request), *task.inputs, *task.reads)))
     text = prompt(
         "route",
@@ -70,16 +82,9 @@ async def routed(job: Job) -> tuple[Kind, Job]:
         attached=[*attached][:_MOST_NAMED],
         required=job.checks.required[:_MOST_NAMED],
     )
-    form = Pattern(rf"({'|'.join(kinds)})[ :,][^\n]*")
-    question = Question(text, prompt("routing"), thinks=False)
-    (reply,) = await job.agent.sample(question, Request(_TOKENS, form, extra_temperature=COLDEST))
-    said = reply.text.strip().partition("\n")[0]
-    kind = max(filter(said.startswith, kinds), key=len, default=kinds[0] if task.choice else Kind.OTHER)
-    if kind is Kind.DOCUMENT and job.pictures and Kind.QUESTION in kinds and not _names_code(job):
-        # A small model takes the text in a picture for comments, and would go and change some.
-        kind = Kind.QUESTION
-    job.agent.log.append(Notice(text=f"Kind of request: {kind.name.lower()}."))
-    return kind, replace(job, hints=said.removeprefix(kind), is_about_prose=kind is Kind.DOCUMENT)
+    question = Question(text, system, thinks=False)
+    (reply,) = await job.agent.sample(question, Request(_TOKENS, Pattern(regex), extra_temperature=COLDEST))
+    return reply.text.strip().partition("\n")[0]
 
 
 def _names_code(job: Job) -> bool:

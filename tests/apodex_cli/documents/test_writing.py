@@ -304,3 +304,38 @@ def test_a_small_models_made_up_table_is_not_done(small, server):
     server.kind = f"{Kind.COMPOSE} a workbook"
     result = small.task(say("Format: Excel\nFile name: r"), code(REPORT, "markdown"), text="units by town")
     assert (result["exit_code"], "r.xlsx has 1,200.50" in result["error"]) == (3, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "text", "choices", "name"),
+    [
+        (
+            Kind.COMPUTE,
+            "units by town as an excel file pls",
+            [say("Format: Excel\nFile name: r"), code(SUMS, "sql"), say("Title: Towns\nChart: none")],
+            "r.xlsx",
+        ),
+        (
+            Kind.TEXT,
+            "写一封感谢信要PDF格式",
+            [say("Format: PDF\nFile name: r"), code("# Thanks\n\nFor all.", "markdown")],
+            "r.pdf",
+        ),
+        (Kind.TEXT, "ein Dankesbrief, in r.docx", [code("# Danke\n\nFür alles.", "markdown")], "r.docx"),
+    ],
+)
+def test_a_format_that_the_routing_overlooked_is_still_written(
+    small, server, project, sales, kind, text, choices, name
+):
+    server.kind = f"{kind} it"
+    result = small.task(say("A new file"), *choices, text=text)
+    assert (result["exit_code"], (project / name).exists(), server.choices) == (0, True, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("wanted", "exit_code"), [("Only an answer", 0), ("A new file", 3)])
+def test_a_mere_answer_is_done_only_if_no_file_is_wanted(small, server, wanted, exit_code):
+    server.kind, before = f"{Kind.TEXT} it", small.files()
+    result = small.task(say(wanted), *[say("Thank you.")] * 6, text="thank them for the PDF")
+    assert (result["exit_code"], small.files()) == (exit_code, before)
