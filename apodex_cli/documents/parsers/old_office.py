@@ -1,5 +1,7 @@
 """DOC heading by heading, and PPT slide by slide."""
 
+import re
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +16,9 @@ from apodex_cli.documents.parsers.stand_ins import actual_kind
 from apodex_cli.documents.text import decode
 
 _WORD_97 = 0xC0
+# From [MS-DOC]: FibBase.fWhichTblStm, FibRgFcLcb97.fcPlcfBteChpx, and sprmCFVanish when it is on.
+_FLAGS_AT, _SECOND_TABLE, _RUN_PAGES_AT, _PAGE = 0x0B, 0x02, 0xFA, 512
+_HIDDEN = re.compile(rb"\x3c\x08[\x01\x81]")
 
 Node = Mapping[str, Any]
 
@@ -30,6 +35,8 @@ def parse(path: Path) -> Document:
     document = (_word if kind == ".doc" else _slides)(tree["sections"])
     if kind == ".doc" and _is_before_unicode(path):
         _recode(document)
+    elif kind == ".doc" and _has_hidden_text(path):
+        document.summary += ", with hidden text not read"
     if pictures := _pictures(tree["sections"]):
         document.summary += f", with {counted(pictures, 'picture')} not read"
     # The library says here what it had to leave out.
@@ -43,6 +50,19 @@ def _is_before_unicode(path: Path) -> bool:
         return True
     with olefile.OleFileIO(str(path)) as file:
         return int.from_bytes(file.openstream("WordDocument").read(4)[2:], "little") < _WORD_97
+
+
+def _has_hidden_text(path: Path) -> bool:
+    """The library leaves it out without a word. A page of runs has their bounds, then their formatting."""
+    with olefile.OleFileIO(str(path)) as file:
+        word = file.openstream("WordDocument").read()
+        name = "1Table" if word[_FLAGS_AT] & _SECOND_TABLE else "0Table"
+        table = file.openstream(name).read() if file.exists(name) else b""
+    start, size = struct.unpack_from("<II", word, _RUN_PAGES_AT)
+    listing = table[start : start + size]
+    numbers = {int.from_bytes(listing[-4 * at :][:4], "little") for at in range(1, len(listing) // 8 + 1)}
+    pages = filter(None, (word[number * _PAGE : (number + 1) * _PAGE] for number in numbers))
+    return any(_HIDDEN.search(page, 5 * page[-1] + 4) for page in pages)
 
 
 def _recode(document: Document) -> None:

@@ -54,6 +54,13 @@ def test_a_letter_reads_as_if_changes_were_accepted(saved, parser, name, hidden)
     }
 
 
+def test_a_doc_says_that_it_has_hidden_text(saved):
+    shown = converted("lease.doc").replace(b"\x3c\x08\x01", b"\x3c\x08\x00")
+    assert old_office.parse(saved("lease.doc")).summary == "Word document, with hidden text not read"
+    document = old_office.parse(saved("shown.doc", shown))
+    assert (document.summary, "Area 10^3 ~~void~~ unseen" in document.lines) == ("Word document", True)
+
+
 @pytest.mark.parametrize(("parser", "name"), [(old_office, "deck.ppt"), (opendocument, "deck.odp")])
 def test_slides_have_the_words_numbers_and_notes_of_their_pptx(saved, parser, name):
     def words(document):
