@@ -40,6 +40,10 @@ class Literal(str):
     """A cell that was marked as text, however much it looks like a number."""
 
 
+class Number(str):
+    """A cell that was given as one, whatever else its column holds."""
+
+
 Text = str | tuple[Run, ...]
 
 
@@ -187,10 +191,13 @@ def squared(rows: Sequence[Sequence[Text]]) -> Table:
 
 def amount(cell: Text) -> tuple[float, str] | None:
     """Its value, and the spreadsheet format that shows it as written. None for 007 and for a long ID."""
+    if isinstance(cell, Number) and re.fullmatch(r"-?\d(?:\.\d+)?e[-+]\d+", cell):
+        return float(cell), "General"
     if isinstance(cell, Literal) or not (found := _AMOUNT.fullmatch(plain(cell).strip())):
         return None
     digits, fraction = found["whole"].replace(",", ""), found["fraction"] or ""
-    if len(digits) > _EXACT_DIGITS or (len(digits) >= _LONG_ID and found[0] == digits):
+    is_id = len(digits) >= _LONG_ID and found[0] == digits and not isinstance(cell, Number)
+    if len(digits) > _EXACT_DIGITS or is_id:
         return None
     form = ("#,##0" if "," in found["whole"] else "0") + re.sub(r"\d", "0", fraction)
     before, after = (f'"{each}"' if each else "" for each in (found["before"], found["after"]))

@@ -17,6 +17,7 @@ from apodex_cli.documents.blocks import (
     Heading,
     Literal,
     Notes,
+    Number,
     Paragraph,
     Picture,
     Run,
@@ -128,6 +129,8 @@ def _grid(program: Program, fields: Fields) -> Table:
 def _text(value: Any) -> Text:
     if isinstance(value, dict):
         return _text(value.get("content", [value]))
+    if type(value) in (int, float):
+        return Number(value)
     if not isinstance(value, list):
         return "" if value is None else str(value)
     return tuple(
@@ -224,6 +227,8 @@ def _set(table: Table, fields: Fields) -> None:
             kind, cell = types[down][across] if isinstance(types, list) else types, _text(value)
             if kind == "formula":
                 cell = Formula(f"={plain(cell).removeprefix('=')}")
+            elif kind == "number":
+                cell = Number(plain(cell))
             table.rows[top + down][left + across] = Literal(plain(cell)) if kind == "text" else cell
 
 

@@ -107,7 +107,9 @@ def _table(sheet: Any, table: b.Table, remarks: list[str]) -> None:
             if isinstance(text, b.Formula):
                 cell.value = str(text)
                 remarks.append("Formulas have no value until a spreadsheet program opens the file.")
-            elif row and (typed := _typed(table, row, column)) and (is_numeric or "y" in typed[1]):
+            elif (typed := _typed(table, row, column)) and (
+                isinstance(text, b.Number) or (row and (is_numeric or "y" in typed[1]))
+            ):
                 cell.value, cell.number_format = typed
             else:
                 _put_text(cell, text)
