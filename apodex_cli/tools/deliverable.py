@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 
 from apodex_cli.documents import kinds, markup, writer
 from apodex_cli.documents.blocks import Block, Chart, Picture, Table, Unwritable
@@ -51,7 +52,7 @@ async def save(workspace: Workspace, files: Sequence[Pending]) -> str:
 async def prepared(workspace: Workspace, name: str, blocks: Sequence[Block], *, overwrite: bool) -> Pending:
     path, suffix = await workspace.jail.resolve(name), kinds.suffix(name)
     old = await present(workspace, path)
-    is_users = bool(old) and not _is_own(workspace, path)
+    is_users = bool(old and not _is_own(workspace, path, old))
     if is_users and not overwrite:
         raise ToolError(
             f"{short_name(path)} exists, and all of its content and formatting would be lost. Use another "
@@ -81,13 +82,16 @@ def _hint(blocks: Sequence[Block]) -> list[str]:
     return [hint] if has_figures and not is_shown else []
 
 
-def _is_own(workspace: Workspace, path: str) -> bool:
+def _is_own(workspace: Workspace, path: str, data: bytes) -> bool:
     """Whether this session made it, or wrote it whole, and nobody has changed it since."""
     ledger = workspace.ledger
     steps = history.steps(ledger.log.events)
     latest = next(
         (step for step in reversed(steps) if any(c.path == path for c in ledger.changes([step]))), None
     )
+    if latest and sha256(data).digest() in workspace.seen.documents:
+        # An undo, a sync or a viewer may have touched it, and these are still the bytes that it wrote.
+        return True
     is_new = any(each.path == path and each.kind == "added" for each in ledger.changes(steps))
     return ledger.rewrote(path) and (is_new or bool(latest and latest.kind == "edit"))
 

@@ -68,7 +68,9 @@ async def compose(job: Job, *, computes: bool) -> str | None:
     tables = [] if has_text else await tables_meant(job, computes=True)
     if tables and (computes or named):
         return await tabulate(job, tables, names)
-    if computes or not all(map(_is_document, names)) or (material := await _read(job, named)) is None:
+    # With no other source, a required file that exists is to be revised, and not invented anew.
+    sources = named or sorted(await job.agent.workspace.existing(names))
+    if computes or not all(map(_is_document, names)) or (material := await _read(job, sources)) is None:
         return None
     known, strays = values("\n".join([job.request, job.earlier, *material.values()])), []
     for name in names:

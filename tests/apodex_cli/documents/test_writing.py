@@ -108,6 +108,22 @@ def test_only_a_marked_formula_is_one():
     assert sheet._charts[0].series[0].val.numRef.f == "'S'!$B$2:$B$3"
 
 
+def test_what_is_given_as_a_number_is_one_wherever_it_stands():
+    rows = [["Rent", 950], ["Owner", "Ann"], ["Town", "Oban"], ["Code", "12"], ["Rate", 1e-07], ["a", "b"]]
+    blocks = from_ops(
+        {"create": {"rows": [*rows, ["Debt", 1234567890123], ["c", "d"]]}},
+        {"set_cell": {"cell": "A9", "value": "7.5", "type": "number"}},
+    )
+    sheet = openpyxl.load_workbook(io.BytesIO(workbook.write(blocks, []))).active
+    assert [sheet[at].value for at in ("B1", "B4", "B5", "B7", "A9")] == [
+        950,
+        "12",
+        1e-07,
+        1234567890123,
+        7.5,
+    ]
+
+
 def test_what_overflows_a_slide_goes_on_to_the_next():
     markdown, lines = table(30, 20)
     points = "".join(f"- point{n}x {'and so on ' * 12}\n" for n in range(20))
@@ -339,3 +355,24 @@ def test_a_mere_answer_is_done_only_if_no_file_is_wanted(small, server, wanted, 
     server.kind, before = f"{Kind.TEXT} it", small.files()
     result = small.task(say(wanted), *[say("Thank you.")] * 6, text="thank them for the PDF")
     assert (result["exit_code"], small.files()) == (exit_code, before)
+
+
+@pytest.mark.slow
+def test_a_model_revises_its_own_document_with_no_argument_outside_the_schema(user, project):
+    path = project / "a.docx"
+    touched = create("a.docx", "Two", before=lambda: path.write_bytes(path.read_bytes()))
+    assert results(user, create("a.docx", "One"), touched) == ["Wrote a.docx."] * 2
+    assert results(user, create("a.docx", "Three"), flags=("-y", "--continue"))[-1] == "Wrote a.docx."
+    assert docx.Document(path).paragraphs[0].text == "Three"
+    path.write_bytes(theirs := made(word, "Theirs").getvalue())
+    refusal = results(user, create("a.docx", "Four"), flags=("-y", "--continue"))[-1]
+    assert ("would be lost" in refusal, path.read_bytes()) == (True, theirs)
+
+
+@pytest.mark.slow
+def test_a_small_model_reads_a_required_document_before_it_replaces_it(small, server, project):
+    server.kind = f"{Kind.COMPOSE} again"
+    (project / "a.docx").write_bytes(made(word, "The rent is 950 a mnoth.").getvalue())
+    mended = code("# Lease\n\nThe rent is 950 a month.", "markdown")
+    result = small.task(mended, flags=("-y", "--require", "a.docx"), text="fix the typo in a.docx")
+    assert (result["exit_code"], "a mnoth" in server.messages[-1]["content"]) == (0, True)
