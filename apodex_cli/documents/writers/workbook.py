@@ -104,12 +104,12 @@ def _table(sheet: Any, table: b.Table, remarks: list[str]) -> None:
         sheet.column_dimensions[get_column_letter(column + 1)].width = min(max(width + 4, 10), _WIDEST)
         for row, text in enumerate(texts):
             cell = sheet.cell(row + 1, column + 1)
+            is_given = isinstance(text, b.Number)
+            typed = _typed(table, row, column) if row or is_given else None
             if isinstance(text, b.Formula):
                 cell.value = str(text)
                 remarks.append("Formulas have no value until a spreadsheet program opens the file.")
-            elif (typed := _typed(table, row, column)) and (
-                isinstance(text, b.Number) or (row and (is_numeric or "y" in typed[1]))
-            ):
+            elif typed and (is_given or is_numeric or "y" in typed[1]):
                 cell.value, cell.number_format = typed
             else:
                 _put_text(cell, text)
