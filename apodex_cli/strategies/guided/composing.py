@@ -19,6 +19,7 @@ from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, 
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import Read, read_file
+from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.verify.claims.wording import figures, values
 from sandbox.errors import FileError
@@ -27,10 +28,15 @@ _NAME_TOKENS, _TOKENS = 40, 1500
 _MOST_SOURCES, _CHARS_A_TOKEN = 6, 3
 _FORMATS = {"Word": ".docx", "Excel": ".xlsx", "PowerPoint": ".pptx", "PDF": ".pdf"}
 _NAME = rf"Format: ({'|'.join(_FORMATS)})\nFile name: ([\w-]{{1,40}})(?:\.[a-z]{{3,4}})?"
-_FORMAT_NAME = re.compile(r"(?<![a-z])(?:excel|powerpoint|pdf|docx|xlsx|pptx|word(?![a-z]))", re.IGNORECASE)
-"""Also as the start of a compound, or amid a script that has no spaces."""
+_FORMAT_NAMES = {
+    "(?i:excel|xlsx)": kinds.WORKBOOKS,
+    "(?i:powerpoint|pptx)": {".pptx", ".ppt", ".odp"},
+    "(?i:pdf)": {".pdf"},
+    "Word(?![a-z])|(?i:docx)": {".docx", ".doc", ".odt"},
+}
+"""Also as the start of a compound, or amid a script that has no spaces. Each with the files it may mean."""
 _MAKES, _REPLIES = "A new file", "Only an answer"
-_MAY_END_IN_NO_FILE = (Kind.QUESTION, Kind.TEXT, Kind.COMPUTE)
+_MAY_END_IN_NO_FILE = (Kind.TEXT, Kind.COMPUTE)
 _MARKDOWN = rf"```markdown\n# [^\n]+\n(?:{ANY_LINE})+```"
 
 
@@ -44,10 +50,21 @@ async def overlooks_document(job: Job, kind: Kind) -> bool:
     if await wants_documents(job):
         if kind is Kind.COMPUTE:
             return True
-    elif not _FORMAT_NAME.search(without_paths(job.request)):
+    elif not await _names_new_format(job):
         return False
     system = prompt("choose_document", makes=_MAKES, replies=_REPLIES)
     return (await restated(job, system, f"{_MAKES}|{_REPLIES}")).startswith(_MAKES)
+
+
+async def _names_new_format(job: Job) -> bool:
+    """One that the user has no file of. The model would take "in the Excel sheet" for a wish for one."""
+    text, workspace = without_paths(job.request), job.agent.workspace
+    if not (
+        said := [each for name, each in _FORMAT_NAMES.items() if re.search(f"(?<![a-zA-Z])(?:{name})", text)]
+    ):
+        return False
+    present = {*map(kinds.suffix, (*await project_files(workspace), *await input_files(workspace)))}
+    return any(map(present.isdisjoint, said))
 
 
 async def wants_documents(job: Job) -> bool:

@@ -376,3 +376,12 @@ def test_a_small_model_reads_a_required_document_before_it_replaces_it(small, se
     mended = code("# Lease\n\nThe rent is 950 a month.", "markdown")
     result = small.task(mended, flags=("-y", "--require", "a.docx"), text="fix the typo in a.docx")
     assert (result["exit_code"], "a mnoth" in server.messages[-1]["content"]) == (0, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", ["greet me in one word", "translate the PDF"])
+def test_a_format_that_may_mean_something_else_costs_no_question(small, server, project, text):
+    server.kind = f"{Kind.TEXT} it"
+    (project / "a.pdf").write_bytes(made(pdf, "Hallo").getvalue())
+    assert small.task(*[say("Hallo")] * 3, text=text)["answer"].startswith("Hallo")
+    assert "Only an answer" not in str(server.requests)
