@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from apodex_cli.agent.briefing.leads import files_named, paths_in, words_in
+from apodex_cli.agent.briefing.leads import files_named, paths_in, without_paths, words_in
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
@@ -14,10 +14,12 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.drafts import ANY_LINE
 from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.routing import Kind, restated
 from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import Read, read_file
+from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.tool import ToolError
 from apodex_cli.verify.claims.wording import figures, values
 from sandbox.errors import FileError
@@ -26,7 +28,43 @@ _NAME_TOKENS, _TOKENS = 40, 1500
 _MOST_SOURCES, _CHARS_A_TOKEN = 6, 3
 _FORMATS = {"Word": ".docx", "Excel": ".xlsx", "PowerPoint": ".pptx", "PDF": ".pdf"}
 _NAME = rf"Format: ({'|'.join(_FORMATS)})\nFile name: ([\w-]{{1,40}})(?:\.[a-z]{{3,4}})?"
+_FORMAT_NAMES = {
+    "(?i:excel|xlsx)": kinds.WORKBOOKS,
+    "(?i:powerpoint|pptx)": {".pptx", ".ppt", ".odp"},
+    "(?i:pdf)": {".pdf"},
+    "Word(?![a-z])|(?i:docx)": {".docx", ".doc", ".odt"},
+}
+"""Also as the start of a compound, or amid a script that has no spaces. Each with the files it may mean."""
+_MAKES, _REPLIES = "A new file", "Only an answer"
+_MAY_END_IN_NO_FILE = (Kind.TEXT, Kind.COMPUTE)
 _MARKDOWN = rf"```markdown\n# [^\n]+\n(?:{ANY_LINE})+```"
+
+
+async def overlooks_document(job: Job, kind: Kind) -> bool:
+    """The routing heeds what a request is about, and misses an "as PDF" at its end. So it is asked again."""
+    task = job.task
+    if kind not in _MAY_END_IN_NO_FILE or task.role != "alone" or task.choice == "ask" or task.schema:
+        return False
+    if job.checks.required or job.checks.commands or any(map(is_code, words_in(job.request))):
+        return False
+    if await wants_documents(job):
+        if kind is Kind.COMPUTE:
+            return True
+    elif not await _names_new_format(job):
+        return False
+    system = prompt("choose_document", makes=_MAKES, replies=_REPLIES)
+    return (await restated(job, system, f"{_MAKES}|{_REPLIES}")).startswith(_MAKES)
+
+
+async def _names_new_format(job: Job) -> bool:
+    """One that the user has no file of. The model would take "in the Excel sheet" for a wish for one."""
+    text, workspace = without_paths(job.request), job.agent.workspace
+    if not (
+        said := [each for name, each in _FORMAT_NAMES.items() if re.search(f"(?<![a-zA-Z])(?:{name})", text)]
+    ):
+        return False
+    present = {*map(kinds.suffix, (*await project_files(workspace), *await input_files(workspace)))}
+    return any(map(present.isdisjoint, said))
 
 
 async def wants_documents(job: Job) -> bool:
@@ -47,7 +85,9 @@ async def compose(job: Job, *, computes: bool) -> str | None:
     tables = [] if has_text else await tables_meant(job, computes=True)
     if tables and (computes or named):
         return await tabulate(job, tables, names)
-    if computes or not all(map(_is_document, names)) or (material := await _read(job, named)) is None:
+    # With no other source, a required file that exists is to be revised, and not invented anew.
+    sources = named or sorted(await job.agent.workspace.existing(names))
+    if computes or not all(map(_is_document, names)) or (material := await _read(job, sources)) is None:
         return None
     known, strays = values("\n".join([job.request, job.earlier, *material.values()])), []
     for name in names:
