@@ -98,7 +98,7 @@ def test_a_long_run_in_a_task_is_read(unit, tmp_path):
 
 async def test_a_long_run_of_mentions_in_a_request_is_read():
     class Library:
-        async def parsed(self, entries, seconds):
+        async def parsed(self, entries, seconds, ocr_seconds):
             return {"/inputs/a.csv": Document("table", ["a,b"], [Section(0, "")], tabular=True)}
 
     files = [DocumentFile("/inputs/a.csv", 1, "")]

@@ -76,7 +76,12 @@ async def guided(agent: Agent, task: TaskSpec, checks: Checks) -> str:
         try:
             kind, job = await routed(job)
             owes_document = await overlooks_document(job, kind)
-            if await browse(job, kind) or await call_mcp_tool(job, kind):
+            if await browse(job, kind):
+                # Reading a page does not make the change that was asked for, as a download may.
+                has_saved = any(step.changed for step in rewind.steps_since(agent, start))
+                kind = kind if kind in _EDITS and not has_saved else None
+                break
+            if await call_mcp_tool(job, kind):
                 # With the result in sight, the model goes on by itself.
                 kind = None
                 break

@@ -7,6 +7,7 @@ from itertools import pairwise
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.words import code_names
+from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document
 from apodex_cli.session.jail_paths import full_path, short_name
 from apodex_cli.session.records import Card, Sought
@@ -14,6 +15,7 @@ from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.guided.routing import Kind, routed
 from apodex_cli.strategies.guided.tabulating import deliverables
 from apodex_cli.strategies.team.gathering import reading_room, sections
+from apodex_cli.tables.records import SAVED_AS
 from apodex_cli.tools.listing import code_index
 
 _EDITS = (Kind.EDIT, Kind.DOCUMENT, Kind.FIX)
@@ -26,11 +28,14 @@ _COLUMN = r"- ([^\n:`]{1,40}): ([^\n?]{3,120}\?)"
 async def by_part(job: Job, material: Mapping[str, Document | str], most: int) -> list[Card]:
     """No cards where one workflow does it all at once, as for a rename."""
     texts = {path: each for path, each in material.items() if isinstance(each, Document)}
-    if not await deliverables(job):
+    owed = await deliverables(job)
+    if any(kinds.suffix(name) not in SAVED_AS for name in owed):
+        return []
+    if not owed:
         kind, job = await routed(job)
         if kind in _EDITS:
             return await _changes(job, [*texts], most)
-        if kind in (Kind.RENAME, Kind.FILES, Kind.OTHER):
+        if kind not in (Kind.QUESTION, Kind.TEXT, Kind.COMPUTE):
             return []
     if not (texts and (sought := await _sought(job, len(material)))):
         return []

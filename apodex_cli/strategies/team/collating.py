@@ -9,8 +9,9 @@ from itertools import count
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.session.records import Card
 from apodex_cli.session.status import Unverified
-from apodex_cli.strategies.guided.job import Job
+from apodex_cli.strategies.guided.job import Job, Redirected
 from apodex_cli.strategies.guided.tabulating import tabulate
+from apodex_cli.tables.records import TableFile
 from apodex_cli.tools.create import CREATE_FILE
 from apodex_cli.tools.table_files import table_files, together
 
@@ -27,15 +28,26 @@ async def collate(job: Job, cards: Sequence[Card]) -> str | None:
     columns = [_typed(values) for values in zip(*((*row.values, row.source) for row in rows), strict=True)]
     records = (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
     content = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-    path = await _unused_path(job)
-    await job.act([(CREATE_FILE.name, {"path": path, "content": content})])
-    files = await table_files(job.agent.workspace)
-    if not (table := together([each for each in files if each.path == path], files)):
-        return None
-    answer = await tabulate(replace(job, earlier=prompt("gathered", table=table[0].name)), table)
+    job, answer, table = replace(job, earlier=prompt("gathered")), None, None
+    while True:
+        try:
+            table = table or await _saved(job, content)
+            answer = await tabulate(job, table)
+            break
+        except Redirected as said:
+            job = job.redirected(str(said))
     if blocked:
         raise Unverified(f"Rows are missing. {blocked[0]}", answer or "")
     return answer
+
+
+async def _saved(job: Job, content: str) -> list[TableFile]:
+    path = await _unused_path(job)
+    await job.act([(CREATE_FILE.name, {"path": path, "content": content})])
+    files = await table_files(job.agent.workspace)
+    if not (table := [each for each in files if each.path == path]):
+        raise Unverified(f"The workers' rows could not be saved as {path}.")
+    return together(table, files)
 
 
 def _typed(values: Sequence[str]) -> Sequence[object]:

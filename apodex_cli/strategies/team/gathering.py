@@ -18,9 +18,11 @@ from apodex_cli.tools.secrets import explained
 _MOST_CHARS, _HEAD_SHARE, _PASSAGES = 3200, 4, 8
 _ROW_TOKENS = 900
 _UNKNOWN, _NO_ROWS = "not stated", "None."
-_NUMERAL = re.compile(r"\d+(?:[.,:/-]\d+)*")
-_FIGURE = re.compile(r"(?<!\w)[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
-"""A word with a digit in it, such as 1,200 or v2.0rc1."""
+_NUMERAL = re.compile(r"(?<=[^\W\d])\d+(?:[.,:/-]\d+)*")
+_FIGURE = re.compile(r"(?<!\w)(?:[-\u2212][^\s\w-]?)?[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
+"""A word with a digit in it, such as -1,200 or v2.0rc1."""
+_AFFIX = "[^\\s\\w.,\u2212-]{0,3}"
+"""Such as a currency or a percent sign."""
 _HEATS = (COLDEST, 0.0)
 _HEADING = re.compile(r"#+ |\[[^\n]*\]\n|\w[^\n]*\n[-=~^]{3,}\s*$")
 
@@ -51,26 +53,31 @@ def _is_heading(lines: Sequence[str], at: int) -> bool:
 
 async def gather(job: Job, paths: Sequence[str], sought: Sought) -> list[Row]:
     rows: list[Row] = []
-    workspace, room = job.agent.workspace, reading_room(job.agent)
     for path in paths:
-        document = await workspace.library.open(path)
-        if sought.is_one_row:
-            texts = [await _telling_parts(job, path, document, sought, room)]
-        else:
-            first, last = sought.lines or (1, len(document.lines))
-            spans = sections(document.lines, range(first - 1, min(last, len(document.lines))), room)
-            texts = ["\n".join(document.lines[each.start : each.stop]) for each in spans]
-        for text in filter(str.strip, texts):
-            found = await _rows(job, short_name(path), text, sought)
-            rows += [Row(source=short_name(path), values=values) for values in found]
+        document, name = await job.agent.workspace.library.open(path), short_name(path)
+        if document.cut or document.unread:
+            raise Stop(Status.UNVERIFIED, f"{name} is too long to be read whole. Split it.")
+        rows += [Row(source=name, values=each) for each in await _rows_of(job, path, document, sought)]
     return rows
 
 
+async def _rows_of(job: Job, path: str, document: Document, sought: Sought) -> list[tuple[str, ...]]:
+    name, room, lines = short_name(path), reading_room(job.agent), document.lines
+    if sought.is_one_row and len("\n".join(lines)) > room:
+        rows = await _rows(job, name, await _telling_parts(job, path, document, sought, room), sought)
+        if len(rows) < 2:
+            return rows
+        sought = sought.model_copy(update={"is_one_row": False})
+    first, last = sought.lines or (1, len(lines))
+    spans = sections(lines, range(first - 1, min(last, len(lines))), room)
+    texts = ("\n".join(lines[each.start : each.stop]) for each in spans)
+    return [row for text in filter(str.strip, texts) for row in await _rows(job, name, text, sought)]
+
+
 async def _telling_parts(job: Job, path: str, document: Document, sought: Sought, room: int) -> str:
-    """All of a short document. Of a long one its start, which says what it is, and the best passages."""
-    if len(whole := "\n".join(document.lines)) <= room:
-        return whole
-    library, head = job.agent.workspace.library, whole[: room // _HEAD_SHARE].rpartition("\n")[0]
+    """Its start, which says what it is, and the best passages."""
+    library = job.agent.workspace.library
+    head = "\n".join(document.lines)[: room // _HEAD_SHARE].rpartition("\n")[0]
     question = " ".join([*sought.columns, *sought.columns.values()])
     found = await library.search(question, await library.entries([path]), _PASSAGES, 0)
     chosen, left = [], room - len(head)
@@ -84,7 +91,8 @@ async def _telling_parts(job: Job, path: str, document: Document, sought: Sought
 async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[str, ...]]:
     """A value can have only figures that the text has. A reply that runs on costs one attempt."""
     figures = {*_FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
-    word = "(?:{})".format("|".join([r"[^\s\d]+", *map(re.escape, sorted(figures))]))
+    figure = "|".join(map(re.escape, sorted(figures)))
+    word = rf"(?:[^\s\d]+|{_AFFIX}(?:{figure}){_AFFIX})" if figures else r"[^\s\d]+"
     block = _block(sought, rf"{word}(?:,? {word})*")
     # The plan may have taken a file for one row when it has several.
     regex = rf"{block}(?:\n\n{block})*" + ("" if sought.is_one_row else f"|{re.escape(_NO_ROWS)}")
@@ -99,7 +107,7 @@ async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[st
         # No server can be held to the form.
         is_grounded = figures.issuperset(_FIGURE.findall(" ".join(chain(*rows))))
         if reply.stop == "end" and is_grounded and (rows or reply.text.strip() == _NO_ROWS):
-            return [row for row in dict.fromkeys(rows) if any(row)]
+            return [row for row in (dict.fromkeys(rows) if sought.is_one_row else rows) if any(row)]
     raise Stop(Status.UNVERIFIED, f"The model's notes on {name} ran on, or had figures that are not in it.")
 
 

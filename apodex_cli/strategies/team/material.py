@@ -14,7 +14,7 @@ from apodex_cli.tools.workspace import Workspace
 
 MOST_FILES = 200
 CHARS_PER_TOKEN = 3.5
-_PARSING_SECONDS = 120
+_PARSING_SECONDS, _OCR_SECONDS = 120, 3600
 
 
 def named_in(request: str, files: Sequence[str]) -> list[str]:
@@ -32,14 +32,14 @@ def readable(request: str, project: Survey) -> list[str]:
     return [
         name
         for name in named_in(request, [*project.files, *project.inputs])
-        if is_code(name) or kinds.suffix(name) in kinds.SEARCHED - kinds.TABLES
+        if is_code(name) or kinds.suffix(name) in kinds.SEARCHED - kinds.TABLES - kinds.PICTURES
     ]
 
 
 async def documents(names: Sequence[str], workspace: Workspace) -> dict[str, Document | str]:
     """By their paths in the jail, each with its text or with why it has none."""
     entries = await workspace.library.entries([*map(full_path, names)])
-    parsed = await workspace.library.parsed(entries, _PARSING_SECONDS)
+    parsed = await workspace.library.parsed(entries, _PARSING_SECONDS, _OCR_SECONDS)
     return {each.path: parsed.get(each.path, "was not read in time.") for each in entries}
 
 

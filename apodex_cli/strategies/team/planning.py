@@ -50,7 +50,9 @@ class Planner:
         is_pairing = not by_file or by_file.has_several_outputs or has_faults
         if not (is_pairing or board.cards) and (wide := await self._wide_material()):
             self.lead.log.show(Notice(text="The coordinator is planning."))
-            job = Job(self.lead, TaskSpec(self.request), self.checks, self.request)
+            # What the user types meanwhile waits for the board.
+            lead = Agent(self.lead.config, self.lead.workspace, self.lead.dialogue, self.lead.budget, [])
+            job = Job(lead, TaskSpec(self.request), self.checks, self.request)
             return await by_part(job, wide, MOST_CARDS)
         if by_file and len(by_file.parts) < 2 and not board.cards:
             return []

@@ -65,6 +65,15 @@ def test_the_rest_is_delivered_without_a_document_that_fails_and_that_is_said(us
     assert len((project / "sites.csv").read_text().split()) == 3
 
 
+@pytest.mark.parametrize(
+    ("said", "is_taken"), [("-250.00", True), ("250.00", False), ("12% of $1,200", True)]
+)
+def test_a_figure_keeps_its_sign(user, server, project, reports, said, is_taken):
+    (project / "reports/quarry.txt").write_text("The balance is -250.00, after 12% of $1,200.")
+    server.lanes["reports/quarry.txt:"] = [say(f"site: quarry\nrelease: {said}")] * 2
+    assert gather(user)["verified"] == is_taken == (said in (project / "sites.csv").read_text())
+
+
 def test_a_long_document_is_read_by_sections_and_no_row_is_lost(user, server, project):
     entries = [f"# Release {number}\n\n{FILLER[:290]}\n\n" for number in range(100, 151)]
     (project / "history.md").write_text("".join(entries))

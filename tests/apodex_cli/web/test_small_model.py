@@ -51,3 +51,12 @@ def test_a_link_can_be_saved_or_be_mere_text(ask, site, project):
 def test_a_question_about_a_file_of_the_project_is_not_sent_to_the_web(ask, site):
     done = ask("how long is calc.py", say("I will search the web for calc.py"))
     assert site.visits == [] and "Read for this answer: calc.py" in done["answer"]
+
+
+@pytest.mark.slow
+def test_reading_a_page_does_not_count_as_the_change_that_was_asked_for(ask, server, site):
+    server.kind = "I will change the code to follow the page"
+    done = ask(
+        f"make calc.py follow {site.serve('/spec', FARE)}", say("I will read the page"), *[say("Done.")] * 2
+    )
+    assert (done["exit_code"], "made none" in done["error"]) == (3, True)
