@@ -1,21 +1,27 @@
 """Puts the workers' rows into one table, and has the request answered by a query of it."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
 from apodex_cli.agent.prompting import prompt
+from apodex_cli.code.words import words
+from apodex_cli.documents import kinds
 from apodex_cli.session.records import Card
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.job import Job, Redirected
-from apodex_cli.strategies.guided.tabulating import tabulate
+from apodex_cli.strategies.guided.tabulating import deliverables, tabulate
+from apodex_cli.strategies.team.gathering import FIGURE
 from apodex_cli.tables.records import TableFile
 from apodex_cli.tools.create import CREATE_FILE
+from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.table_files import table_files, together
 
 _SOURCE = "source_file"
+_LABELLED = re.compile(rf"[^\W\d]{{4,}} ({FIGURE.pattern})")
 
 
 async def collate(job: Job, cards: Sequence[Card]) -> str | None:
@@ -25,10 +31,15 @@ async def collate(job: Job, cards: Sequence[Card]) -> str | None:
     if not (rows and cards[0].sought):
         raise Unverified(blocked[0] if blocked else "The workers found nothing of what was asked for.")
     names = [*cards[0].sought.columns, _SOURCE]
-    columns = [_typed(values) for values in zip(*((*row.values, row.source) for row in rows), strict=True)]
+    columns = [
+        _typed(_bare(values)) for values in zip(*((*row.values, row.source) for row in rows), strict=True)
+    ]
     records = (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
     content = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
-    job, answer, table = replace(job, earlier=prompt("gathered")), None, None
+    asked, wanted = {*words(job.request)}, await deliverables(job)
+    may_be_all = len(wanted) == 1 and kinds.suffix(wanted[0]) in kinds.TABLES and asked.issuperset(names[:-1])
+    job = replace(job, request=prompt("gathered", request=job.request, sought=cards[0].sought))
+    table: list[TableFile] = []
     while True:
         try:
             table = table or await _saved(job, content)
@@ -36,6 +47,17 @@ async def collate(job: Job, cards: Sequence[Card]) -> str | None:
             break
         except Redirected as said:
             job = job.redirected(str(said))
+        except Unverified:
+            if not (may_be_all and table):
+                raise
+            # All the rows are of more use than a doubtful choice among them.
+            sql = f"SELECT * EXCLUDE ({_SOURCE}) FROM {table[0].name}"
+            turn = await job.act([(QUERY_TABLES.name, {"sql": sql, "save_as": wanted[0]})])
+            if not turn.observations[0].ok:
+                raise
+            answer = job.conclude(turn.observations[0].text)
+            doubt = f"The model's queries do not agree, so {wanted[0]} has every row that was found."
+            raise Unverified(" ".join([doubt, *blocked[:1]]), answer) from None
     if blocked:
         raise Unverified(f"Rows are missing. {blocked[0]}", answer or "")
     return answer
@@ -48,6 +70,13 @@ async def _saved(job: Job, content: str) -> list[TableFile]:
     if not (table := [each for each in files if each.path == path]):
         raise Unverified(f"The workers' rows could not be saved as {path}.")
     return together(table, files)
+
+
+def _bare(values: Sequence[str]) -> Sequence[str]:
+    """In a column of figures, some workers copy a label too, as in "Version 2.1"."""
+    if 3 * sum(bool(FIGURE.fullmatch(value)) for value in values) < sum(map(bool, values)):
+        return values
+    return [found[1] if (found := _LABELLED.fullmatch(value)) else value for value in values]
 
 
 def _typed(values: Sequence[str]) -> Sequence[object]:

@@ -18,8 +18,9 @@ from apodex_cli.tools.secrets import explained
 _MOST_CHARS, _HEAD_SHARE, _PASSAGES = 3200, 4, 8
 _ROW_TOKENS = 900
 _UNKNOWN, _NO_ROWS = "not stated", "None."
+_BLANKS = (_UNKNOWN, _NO_ROWS.strip(".").lower())
 _NUMERAL = re.compile(r"(?<=[^\W\d])\d+(?:[.,:/-]\d+)*")
-_FIGURE = re.compile(r"(?<!\w)(?:[-\u2212][^\s\w-]?)?[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
+FIGURE = re.compile(r"(?<!\w)(?:[-\u2212][^\s\w-]?)?[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
 """A word with a digit in it, such as -1,200 or v2.0rc1."""
 _AFFIX = "[^\\s\\w.,\u2212-]{0,3}"
 """Such as a currency or a percent sign."""
@@ -90,24 +91,37 @@ async def _telling_parts(job: Job, path: str, document: Document, sought: Sought
 
 async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[str, ...]]:
     """A value can have only figures that the text has. A reply that runs on costs one attempt."""
-    figures = {*_FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
+    figures = {*FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
     figure = "|".join(map(re.escape, sorted(figures)))
     word = rf"(?:[^\s\d]+|{_AFFIX}(?:{figure}){_AFFIX})" if figures else r"[^\s\d]+"
     block = _block(sought, rf"{word}(?:,? {word})*")
     # The plan may have taken a file for one row when it has several.
     regex = rf"{block}(?:\n\n{block})*" + ("" if sought.is_one_row else f"|{re.escape(_NO_ROWS)}")
     asked = prompt("gather", name=name, text=explained(text), sought=sought, unknown=_UNKNOWN, none=_NO_ROWS)
+
+    def read(said: str) -> tuple[list[tuple[str, ...]], bool]:
+        """The rows, up to one that comes more often than the text has it, and whether one did."""
+        rows: list[tuple[str, ...]] = []
+        for found in re.finditer(_block(sought, r"(\S.*)") + "\n", said):
+            row = tuple(
+                "" if value.strip(" .").lower() in _BLANKS else value.strip() for value in found.groups()
+            )
+            if row in rows and (sought.is_one_row or rows.count(row) >= min(map(text.count, row))):
+                return rows, True
+            rows.append(row)
+        return rows, False
+
+    question = Question(
+        asked, prompt("assistant"), thinks=False, suffices=lambda said: said[-1:] == "\n" and read(said)[1]
+    )
     for heat in _HEATS:
-        question = Question(asked, prompt("assistant"), thinks=False)
         (reply,) = await job.sample(question, _ROW_TOKENS, regex, count=1, heat=heat)
-        rows = [
-            tuple("" if value.strip(" .").lower() == _UNKNOWN else value.strip() for value in found.groups())
-            for found in re.finditer(_block(sought, r"(\S.*)"), reply.text)
-        ]
+        rows, has_come_round = read(f"{reply.text}\n")
         # No server can be held to the form.
-        is_grounded = figures.issuperset(_FIGURE.findall(" ".join(chain(*rows))))
-        if reply.stop == "end" and is_grounded and (rows or reply.text.strip() == _NO_ROWS):
-            return [row for row in (dict.fromkeys(rows) if sought.is_one_row else rows) if any(row)]
+        is_grounded = figures.issuperset(FIGURE.findall(" ".join(chain(*rows))))
+        is_whole = reply.stop == "end" or has_come_round
+        if is_whole and is_grounded and (rows or reply.text.strip() == _NO_ROWS):
+            return [row for row in rows if any(row)]
     raise Stop(Status.UNVERIFIED, f"The model's notes on {name} ran on, or had figures that are not in it.")
 
 

@@ -1,23 +1,24 @@
 """A small model's worker that makes one change at each use of a name, a line at a time."""
 
+import re
 from collections.abc import Sequence
 
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.code.languages import language_name
 from apodex_cli.code.source import Source
 from apodex_cli.code.syntax import new_syntax_error
+from apodex_cli.code.words import words
 from apodex_cli.documents.lines import indent_of
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.changing import conclude
-from apodex_cli.strategies.guided.drafts import code_in
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.tools.listing import code_index
 from apodex_cli.verify.regressions import Regressions
 
 _SPARE_TOKENS = 40
+_NEW_LINE = r"New line: `([^\n`]+)`"
 
 
 async def rewrite(job: Job, paths: Sequence[str], name: str) -> str:
@@ -32,26 +33,27 @@ async def rewrite(job: Job, paths: Sequence[str], name: str) -> str:
         for number in dict.fromkeys(line for line, _ in source.places_of(name)):
             old = lines[number - 1]
             if (line := old.strip()) not in said:
-                said[line] = await _rewritten(job, source.path, line)
+                said[line] = await _rewritten(job, line)
             new = said[line]
-            lines[number - 1] = old if new in (None, line) else f"{indent_of(old)}{new}"
+            lines[number - 1] = f"{indent_of(old)}{new}"
             if not new or new_syntax_error(source.path, source.text, "\n".join([*lines, ""])):
                 lines[number - 1] = old
                 left.append(f"{source.path}:{number}")
         texts[source] = "\n".join([*lines, ""])
-    answer: str | None = f"No line with `{name}` needs the change."
+    answer: str | None = None
     if patch := Patch.of(texts):
         broken = await Regressions(workspace).broken_by(patch.swaps(index), patch.names)
         answer = await conclude(job, patch, broken)
     if left or not answer:
-        raise Unverified(f"The change could not be made in {', '.join(left or paths)}.", answer or "")
+        raise Unverified(f"Left as it was, with `{name}`: {', '.join(left or paths)}.", answer or "")
     return answer
 
 
-async def _rewritten(job: Job, path: str, line: str) -> str | None:
-    language = language_name(path)
-    question = Question(prompt("rewrite_line", job=job, language=language, line=line), thinks=False)
+async def _rewritten(job: Job, line: str) -> str | None:
+    """The model changes any line that it is shown, so only the request's own words may come or go."""
+    question = Question(prompt("rewrite_line", job=job, line=line), thinks=False)
     tokens = 2 * job.agent.config.model.count(line) + _SPARE_TOKENS
-    (reply,) = await job.sample(question, tokens, rf"```{language}\n\S[^\n]*\n```", count=1, heat=COLDEST)
-    written = [code.strip() for code in code_in(reply.text)] if reply.stop == "end" else []
-    return written[0] if written and "\n" not in written[0] else None
+    (reply,) = await job.sample(question, tokens, _NEW_LINE, count=1, heat=COLDEST)
+    if not (new := re.fullmatch(_NEW_LINE, reply.text.strip())) or new[1].strip() == line:
+        return None
+    return new[1].strip() if {*words(line)} ^ {*words(new[1])} <= {*words(job.request)} else None

@@ -74,6 +74,21 @@ def test_a_figure_keeps_its_sign(user, server, project, reports, said, is_taken)
     assert gather(user)["verified"] == is_taken == (said in (project / "sites.csv").read_text())
 
 
+def test_a_reply_ends_where_it_comes_round_and_a_copied_label_is_dropped(user, server, project, reports):
+    server.lanes["reports/quarry.txt:"] = [say("site: quarry\nrelease: release 3.9\n\n" * 3, finish="length")]
+    assert gather(user)["verified"]
+    assert (project / "sites.csv").read_text().splitlines()[3:] == ["quarry,3.9"]
+
+
+def test_queries_that_disagree_leave_every_row_and_say_so(user, project, reports):
+    user.env["APODEX_CLI_SAMPLES"] = "2"
+    queries = [query(f"SELECT site, {number} AS release FROM findings LIMIT 1") for number in range(6)]
+    flags = (*TEAM, "--require", "sites.csv")
+    result = user.task(COLUMNS, *queries, flags=flags, text="From reports/, site and release in sites.csv")
+    assert (result["exit_code"], "every row" in result["error"]) == (3, True)
+    assert "harbour,3.10" in (project / "sites.csv").read_text().split()
+
+
 def test_a_long_document_is_read_by_sections_and_no_row_is_lost(user, server, project):
     entries = [f"# Release {number}\n\n{FILLER[:290]}\n\n" for number in range(100, 151)]
     (project / "history.md").write_text("".join(entries))
@@ -105,7 +120,10 @@ def modules(project, server):
         (project / f"shop/{name}.py").write_text(f'{start}\n    """An object."""\n{padding}')
     server.kind = "I will change the code to drop it"
     server.will(say("Those that have `object`."))
-    server.lanes = {"class Cart(": [code("class Cart:")], "class Till(": [code("class Till:")]}
+    server.lanes = {
+        "class Cart(": [say("New line: `class Cart:`")],
+        "class Till(": [say("New line: `class Till:`")],
+    }
 
 
 def change(user, server):
@@ -124,8 +142,9 @@ def test_only_the_lines_that_use_a_name_are_rewritten(user, server, project, mod
     assert user.files() == before
 
 
-def test_a_line_that_would_not_parse_is_left_and_named(user, server, project, modules):
-    server.lanes["class Till("] = [code("class Till(:")]
+@pytest.mark.parametrize("line", ["class Till(:", "class Till(Cart):", "class Till(object):"])
+def test_a_line_that_is_broken_invented_or_unchanged_is_left_and_named(user, server, project, modules, line):
+    server.lanes["class Till("] = [say(f"New line: `{line}`")]
     result = change(user, server)
     assert (result["exit_code"], "shop/till.py:1" in result["error"]) == (3, True)
     assert (project / "shop/till.py").read_text().startswith("class Till(object):")
