@@ -13,7 +13,7 @@ BLOCKS = {
 COMMANDS = {
     r"^apodex models pull\b": "it downloads several GB",
     r"^apodex eval run .*--model smollm3-3b\b": "it runs a 3B model for many minutes",
-    r"^python benchmarks/(ordinary/|table_questions|real_documents)": "it needs outside data and a 3B model",
+    r"^python benchmarks/(ordinary/|table_q|real_documents|team_tasks)": "it needs outside data and a 3B",
     r"^python benchmarks/peer_agents\.py\b": "it compiles llama-server, and runs a 3B model",
     r"^(\.ci/run|scripts/test\.sh)\b": "it runs these tests",
     r"^scripts/lock\.sh\b": "it needs a package index, and rewrites the checkout",

@@ -14,7 +14,6 @@ import pytest
 from PIL import Image
 
 from apodex_cli.app.settings import Settings
-from apodex_cli.evals.suite import Source, load
 from tests.apodex_cli.documents.samples import pdf, save_workbook
 from tests.apodex_cli.scripted import bash, call, create, decide, edit, read, say
 from tests.apodex_cli.streams import lines_of
@@ -343,13 +342,6 @@ def test_the_repair_tasks_are_written(example, user, project):
     (project / "humanevalfix.jsonl").write_text(json.dumps(row))
     example.run()
     assert "1 of 1 tasks are sound" in user.run("eval", "validate", "tasks").out
-
-
-@follows("docs/evaluation.md#teams-and-review")
-def test_the_team_tasks_are_written(example, project):
-    (project / "benchmarks").symlink_to(ROOT / "benchmarks")
-    example.run()
-    assert len(load(Source.of(str(project / "tasks"))).select(())) == 6
 
 
 @follows("CONTRIBUTING.md#generated-files")

@@ -15,7 +15,6 @@ from apodex_cli.code.languages import is_code
 from apodex_cli.documents import kinds
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.records import Card
-from apodex_cli.strategies.guided.scripting import DATA
 from apodex_cli.strategies.team.material import named_in
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import failure_signature
@@ -35,7 +34,9 @@ class ByFile:
         ]
         self.has_several_outputs = len(self._outputs) > 1
         self.parts = [name for name in named if name not in self._outputs][:_MOST_PARTS]
-        self._computes = all(kinds.suffix(name) in DATA for name in self.parts)
+        if all(kinds.suffix(name) in kinds.TABLES for name in self.parts):
+            # One agent's queries see every table, as files that must agree need.
+            self.parts = []
         self._outputs += [name for name in self.parts if is_code(name) and name[0] != "/"]
 
     def schema(self, most: int) -> Json:
@@ -46,16 +47,13 @@ class ByFile:
         return asking.several(asking.record(read=read, write=write), min(most, len(self.parts)))
 
     def drafts(self, pairs: Sequence[Json], earlier: Sequence[Card]) -> list[Json]:
-        """A file that several would write is the coordinator's, to write from their reports.
-
-        That does not hold for tables, whose figures one script computes better than workers can report them.
-        """
+        """A file that several would write is the coordinator's, to write from their reports."""
         taken = {
             short_name(path) for card in earlier if card.state in ("pending", "active") for path in card.reads
         }
         chosen = {pair["read"]: pair["write"] for pair in reversed(pairs) if pair["read"] not in taken}
         writers = Counter(chosen.values())
-        shared = {_NOTHING, *(path for path in writers if writers[path] > 1 and not self._computes)}
+        shared = {_NOTHING, *(path for path in writers if writers[path] > 1)}
         return [
             {
                 "read": [read],

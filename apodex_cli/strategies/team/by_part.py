@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.code.words import code_names
+from apodex_cli.code.languages import is_code
+from apodex_cli.code.words import code_names, words
 from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document
 from apodex_cli.session.jail_paths import full_path, short_name
@@ -35,7 +36,9 @@ async def by_part(job: Job, material: Mapping[str, Document | str], most: int) -
         kind, job = await routed(job)
         if kind in _EDITS:
             return await _changes(job, [*texts], most)
-        if kind not in (Kind.QUESTION, Kind.TEXT, Kind.COMPUTE):
+        # A search serves a question about code, or about one document, better than reading it all.
+        is_survey = kind in (Kind.QUESTION, Kind.TEXT) and len(texts) > 1 and not any(map(is_code, texts))
+        if not (is_survey or kind is Kind.COMPUTE):
             return []
     if not (texts and (sought := await _sought(job, len(material)))):
         return []
@@ -60,19 +63,19 @@ async def by_part(job: Job, material: Mapping[str, Document | str], most: int) -
 
 
 async def _changes(job: Job, paths: Sequence[str], most: int) -> list[Card]:
-    """A file with nothing to change gets no worker, who would change something all the same."""
+    """Only at the uses of a name: given a module with nothing to change, the model changes something."""
     index = await code_index(job.agent.workspace)
     sources = [each for each in map(index.source, map(short_name, paths)) if each]
+    capitalised = [word for word in words(job.request) if word[1:] != word[1:].lower()]
     users = {
         name: [full_path(each.path) for each in sources if name in each.text and any(each.places_of(name))]
-        for name in code_names(job.request)[:_MOST_NAMES]
+        for name in [*code_names(job.request), *capitalised][:_MOST_NAMES]
     }
     offered = {f"Those that have `{name}`.": name for name in users if users[name]}
     choices = [*offered, _NO_LINES]
     regex = "|".join(map(re.escape, choices))
     said = await _answer(job, prompt("which_lines", job=job, choices=choices), regex) if offered else ""
     name = offered.get(said, "")
-    groups = _dealt(users[name], most) if name else [(full_path(each.path),) for each in sources]
     return [
         Card(
             number=at,
@@ -81,7 +84,7 @@ async def _changes(job: Job, paths: Sequence[str], most: int) -> list[Card]:
             writes=group,
             rewrites=name,
         )
-        for at, group in enumerate(groups if len(groups) <= most else (), 1)
+        for at, group in enumerate(_dealt(users[name], most) if name else (), 1)
     ]
 
 

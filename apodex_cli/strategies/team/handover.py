@@ -59,9 +59,7 @@ class Handover:
         if not (changed and all(changed)) or self.steered:
             return None
         await self.checks.run(patiently=True)
-        if self.checks.failing or not (
-            self.checks.results or all(card.reads == card.writes for card in cards)
-        ):
+        if self.checks.failing or not self.checks.results:
             return None
         names = dict.fromkeys(short_name(path) for paths in changed for path in paths)
         return self.lead.dialogue.adopt((), prompt("concluded", names=names)).text

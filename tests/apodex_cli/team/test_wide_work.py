@@ -108,6 +108,17 @@ def test_a_long_document_is_read_by_sections_and_no_row_is_lost(user, server, pr
     assert json.loads(findings.read_text().splitlines()[-1]) == {"number": 150, "source_file": "history.md"}
 
 
+def test_tables_are_not_split_among_workers(user, server, project):
+    (project / "east.csv").write_text("units\n3\n4\n")
+    (project / "west.csv").write_text("units\n10\n")
+    server.kind = "I will compute the sums"
+    both = "(SELECT units FROM east UNION ALL SELECT units FROM west)"
+    queries = query(f"SELECT units FROM {both}"), query(f"SELECT sum(units) AS total FROM {both}")
+    flags = (*TEAM, "--require", "rows.csv", "--require", "sum.csv")
+    result = user.task(*queries, flags=flags, text="Join east.csv and west.csv, and add them up")
+    assert (boards(result["events"]), (project / "sum.csv").read_text().split()) == ([], ["total", "17"])
+
+
 @pytest.fixture
 def modules(project, server):
     (project / "shop").mkdir()
@@ -140,6 +151,12 @@ def test_only_the_lines_that_use_a_name_are_rewritten(user, server, project, mod
         )
     user.run("revert", "-y")
     assert user.files() == before
+
+
+def test_modules_get_no_workers_for_a_change_that_is_at_no_name(user, server, modules):
+    before, server.writes_no_code = user.files(), True
+    result = user.task(*[say("Nothing to do.")] * 2, flags=TEAM, text="Tidy up all of shop/")
+    assert (boards(result["events"]), user.files()) == ([], before)
 
 
 @pytest.mark.parametrize("line", ["class Till(:", "class Till(Cart):", "class Till(object):"])
