@@ -15,7 +15,7 @@ SHELLS = ("sh", "bash", "shell")
 @dataclass(frozen=True)
 class Block:
     section: str
-    """Such as docs/usage.md#sessions."""
+    """Such as docs/undo.md#reverting."""
     language: str
     text: str
 

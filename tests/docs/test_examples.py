@@ -1,5 +1,6 @@
 """Each test follows one section of the manual, and must use every example in it."""
 
+import hashlib
 import io
 import json
 import os
@@ -16,6 +17,7 @@ from PIL import Image
 from apodex_cli.app.settings import Settings
 from tests.apodex_cli.documents.samples import pdf, save_workbook
 from tests.apodex_cli.scripted import bash, call, create, decide, edit, read, say
+from tests.apodex_cli.seat import CTRL_D
 from tests.apodex_cli.streams import lines_of
 from tests.apodex_cli.team.crew import NO_MORE, TRUSTING, card, lanes, plan
 from tests.apodex_cli.team.test_process_review import NOTE, appraisal
@@ -79,22 +81,42 @@ def test_first_steps(example, project):
     seat.leave()
 
 
-@follows("docs/usage.md#usage")
-def test_three_ways_to_start(example, project):
-    seat = example.sit(say("Hello to you."))
+@follows("docs/air-gap.md#install-on-an-offline-machine")
+def test_verifying_a_kit_and_starting(example, user, project, small_gguf):
+    """The project stands in for the kit's folder. tests/bundle builds and installs a real one."""
+    sums = subprocess.check_output(["sha256sum", "calc.py"], cwd=project)
+    (project / "SHA256SUMS").write_bytes(sums)
+    assert example.run().stdout.startswith(hashlib.sha256(sums).hexdigest())
+    assert example.run().stdout == "calc.py: OK\n"
+
+    del user.env["APODEX_CLI_ENDPOINT"]
+    user.run("models", "import", small_gguf, "--name", "carried")
+    assert re.search(r"ok +models .*carried", example.run().stdout)
+    seat = example.sit()
+    seat.sees("carried", "% of")
+    seat.leave()
+
+
+@follows("docs/usage.md#make-a-change")
+def test_a_change_from_request_to_commit(example, project):
+    git(project, "config", "user.name", "test")
+    git(project, "config", "user.email", "test@example.com")
+    seat = example.sit(FIX, say("It subtracted."))
     seat.sees("% of")
-    seat.enter("Hello", "Hello to you.")
+    seat.enter(example.block("text").strip(), CHANGE)
+    seat.answer(CHANGE, "y", "The checks pass.")
+    seat.enter(example.block("text").strip(), "a + b")
+    seat.enter(example.block("text").strip(), "Committed")
+    seat.child.send(CTRL_D)
+    assert seat.ends() == 0
+    assert git(project, "show", "--name-only", "--format=%s").split("\n") == ["Fix add", "", "calc.py", ""]
+
+    seat = example.sit()
+    seat.sees("It subtracted.")
     seat.leave()
 
-    seat = example.sit(FIX, say("Fixed."))
-    seat.answer(CHANGE, "y", "1 file changed.")
-    seat.leave()
-    assert fixed(project)
 
-    assert example.run(say("It adds.")).stdout == "It adds.\n"
-
-
-@follows("docs/usage.md#inputs-and-outputs")
+@follows("docs/usage.md#use-files-outside-the-project")
 def test_inputs_and_outputs(example, tmp_path):
     (tmp_path / "notes.txt").write_text("plums\nand more\n")
     done = example.run(bash("head -1 /inputs/notes.txt > /outputs/summary.txt"), say("Written."))
@@ -110,7 +132,7 @@ def test_a_table(example, project, server):
     assert server.results == ["units: 460"]
 
 
-@follows("docs/usage.md#sessions")
+@follows("docs/usage.md#return-to-an-earlier-session")
 def test_sessions(example, user):
     session = user.task(say("The word is plum."))["session_id"]
     assert example.run().stdout.startswith(session)
@@ -119,7 +141,7 @@ def test_sessions(example, user):
     seat.leave()
 
 
-@follows("docs/usage.md#settings")
+@follows("docs/settings.md#project-settings")
 def test_a_projects_settings(example, user, project):
     (project / ".apodex").mkdir()
     (project / ".apodex/config.toml").write_text(example.block("toml"))
@@ -159,7 +181,19 @@ def test_committing(example, user, project):
     assert git(project, "show", "--name-only", "--format=%s").split("\n") == ["Fix add", "", "calc.py", ""]
 
 
-@follows("docs/scripting.md#scripting")
+@follows("docs/scripting.md#run-a-task-from-a-script")
+def test_a_scripted_fix_becomes_a_patch(example, project):
+    example.run(say("It subtracts."))
+    assert (project.parent / "answer.txt").read_text() == "It subtracts.\n"
+    example.run(FIX, say("Fixed."))
+    result = json.loads(example.run().stdout)
+    assert result["verified"] and result["session_id"]
+    example.run()
+    git(project, "apply", "--reverse", "../fix.patch")
+    assert not fixed(project)
+
+
+@follows("docs/scripting.md#pass-data-in-and-get-files-out")
 def test_one_shot_runs(example, user, server, project):
     (project / "calc.py").write_text("def add(a, b):\n    return a * b\n")
     assert example.run(say("It multiplies.")).stdout == "It multiplies.\n"
@@ -173,7 +207,7 @@ def test_one_shot_runs(example, user, server, project):
     assert user.files() == before
 
 
-@follows("docs/scripting.md#exit-codes")
+@follows("docs/scripting.md#resume-a-task-that-stopped")
 def test_the_command_that_carries_on(example, user, server, project):
     done = example.run(FIX, exits=5)
     session = user.run("sessions").out.split()[0]
@@ -184,7 +218,7 @@ def test_the_command_that_carries_on(example, user, server, project):
     assert fixed(project)
 
 
-@follows("docs/scripting.md#answers-in-json")
+@follows("docs/scripting.md#get-the-answer-as-json")
 def test_an_answer_in_a_schema(example, project):
     (project / "todo.schema.json").write_text(example.block("json"))
     done = example.run(say("There is one."), decide(todos="mend add"), decide(todos=["mend add"]))
@@ -197,7 +231,7 @@ def test_the_web_is_offered(example, server):
     assert "web_fetch" in {tool["function"]["name"] for tool in server.requests[-1]["tools"]}
 
 
-@follows("docs/scripting.md#batches")
+@follows("docs/scripting.md#run-many-tasks")
 def test_a_batch(example, project):
     (project / "tasks.jsonl").write_text(example.block("jsonl"))
     (project / "api").mkdir()

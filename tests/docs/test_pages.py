@@ -124,7 +124,8 @@ def test_no_exemption_is_left_over():
 
 
 def test_the_settings_are_listed_by_who_may_set_them():
-    projects, own = first_column("docs/usage.md", "Settings")
+    (projects,) = first_column("docs/settings.md", "Project settings")
+    (own,) = first_column("docs/settings.md", "User settings")
     assert projects == Preferences.model_fields.keys()
     assert own == Settings.model_fields.keys() - projects
 
