@@ -2,8 +2,9 @@
 
 import sys
 import termios
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from apodex_cli.frontends.safe import one_line
 from apodex_cli.session.status import Status, Stop
@@ -11,14 +12,25 @@ from apodex_cli.tools.workspace import Proposal
 
 YES, NO = ("y", "yes"), ("n", "no")
 
-asker: ContextVar[Callable[[str], Awaitable[str]] | None] = ContextVar("asker", default=None)
+
+@dataclass(frozen=True)
+class Standing:
+    """An answer that also holds for later questions, for a front end that offers it as a button."""
+
+    letter: str
+    label: str
+    allows: bool
+
+
+Asker = Callable[[str, Sequence[Standing]], Awaitable[str]]
+asker: ContextVar[Asker | None] = ContextVar("asker", default=None)
 """Set by the interactive prompt, which holds the keyboard."""
 
 
-async def ask(question: str) -> str:
+async def ask(question: str, standing: Sequence[Standing] = ()) -> str:
     """The choices follow the question mark. In a shell, Ctrl-C and Ctrl-D answer with nothing."""
     if at_prompt := asker.get():
-        return await at_prompt(question)
+        return await at_prompt(question, standing)
     if not sys.stdin.isatty():
         raise Stop(Status.DENIED, "This needs approval, and there is no terminal. Pass --yes to give it.")
     from prompt_toolkit import PromptSession

@@ -1,10 +1,8 @@
 """Puts the prompt's questions to the editor as requests for permission, so that an answer means the same."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Literal
 
 from acp import RequestError
 from acp.schema import AllowedOutcome, PermissionOption, ToolCallUpdate
@@ -21,12 +19,6 @@ from apodex_cli.tools.workspace import Proposal
 
 _YES = PermissionOption(option_id="y", name="Yes", kind="allow_once")
 _NO = PermissionOption(option_id="n", name="No", kind="reject_once")
-_STANDING: dict[str, Literal["allow_always", "reject_always"]] = {
-    "a": "allow_always",
-    "s": "allow_always",
-    "d": "reject_always",
-}
-"""By the letter that a question offers it with, as in `[y, n, a for all edits in this session]`."""
 # The subjects of these are in the call's diff, or in what is printed before the question.
 _SHOWN = ("edit", "checks", "tests", "write")
 
@@ -56,18 +48,12 @@ class Permissions:
         finally:
             questions.asker.reset(token)
 
-    async def _ask(self, printout: Printout, subject: str, line: str) -> str:
-        question, _, choices = line.rpartition(" [") if " [" in line else (line, "", "")
-        standing = [
-            PermissionOption(
-                option_id=letter,
-                name=re.sub("^For", "Yes, for", wording.capitalize()),
-                kind=_STANDING[letter],
-            )
-            for letter, wording in re.findall(r", ([a-z]) (?:to )?([^,\]]+)", choices)
-            if letter in _STANDING
-        ]
-        options = [_YES, _NO, *standing]
+    async def _ask(
+        self, printout: Printout, subject: str, line: str, standing: Sequence[questions.Standing]
+    ) -> str:
+        # The buttons take the place of the choices in brackets.
+        question = line.rsplit(" [", 1)[0]
+        options = [_YES, _NO, *map(_option, standing)]
         shown = [content(fenced(text)) for text in (without_padding(subject), printout.take()) if text]
         if call := self._calls.current:
             return await self._request(call, [*call.content, *shown, content(prose(question))], options)
@@ -94,3 +80,9 @@ class Permissions:
         if not isinstance(outcome, AllowedOutcome):
             raise Stop(Status.INTERRUPTED, "Interrupted.")
         return next((each for each in options if each.option_id == outcome.option_id), _NO).option_id
+
+
+def _option(answer: questions.Standing) -> PermissionOption:
+    return PermissionOption(
+        option_id=answer.letter, name=answer.label, kind="allow_always" if answer.allows else "reject_always"
+    )

@@ -1,7 +1,7 @@
 """Asks the user about what the agent proposes, and remembers standing answers for one session."""
 
 from apodex_cli.frontends.diffs import coloured
-from apodex_cli.frontends.questions import NO, YES, ask
+from apodex_cli.frontends.questions import NO, YES, Standing, ask
 from apodex_cli.frontends.safe import one_line, open_console, plain, without_padding
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Status, Stop
@@ -52,9 +52,12 @@ class Approvals:
         if (lines := proposal.subject.count("\n") + 1) > 1 or len(proposal.subject) > _LONG:
             action += f" ({lines} lines, {len(proposal.subject)} characters, all shown above)"
         choices = f"y, n, a for all {proposal.kind}s in this session"
+        standing = [Standing("a", f"Yes, for all {proposal.kind}s in this session", allows=True)]
         if saving := proposal.saving:
             choices += ", s to always allow it, d to always deny it"
-        answer = await ask(f"{action}? [{choices}, or say what to do instead]")
+            standing.append(Standing("s", "Always allow it", allows=True))
+            standing.append(Standing("d", "Always deny it", allows=False))
+        answer = await ask(f"{action}? [{choices}, or say what to do instead]", standing)
         if saving and answer.lower() in _SAVE + _NEVER:
             allows = answer.lower() in _SAVE
             said = saving.save("allow" if allows else "deny")

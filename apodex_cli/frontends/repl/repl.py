@@ -80,7 +80,7 @@ class Repl:
                 folders.workspace_state(workspace) / "history",
                 Completions(ChainMap(purposes, self._skills), workspace, self._project_files),
             )
-            questions.asker.set(self._ask)
+            questions.asker.set(lambda question, standing: self._ask(question))
             for number in SIGNALS:
                 signal.signal(number, partial(self._on_signal, loop))
             try:
