@@ -6,7 +6,7 @@ import json
 from rich.text import Text
 
 from apodex_cli.frontends.diffs import coloured
-from apodex_cli.frontends.safe import plain, printable, without_padding
+from apodex_cli.frontends.safe import plain, printable, shortened, without_padding
 from apodex_cli.session.events import Called, Observed
 from apodex_cli.tools.web_results import DOWNLOAD, FETCH, SEARCH
 
@@ -42,7 +42,7 @@ def subject(call: Called) -> Text:
         text = json.dumps(arguments, ensure_ascii=False)
     elif key is None or key not in arguments:
         text = " ".join(
-            _cut(f"{name}={json.dumps(value, ensure_ascii=False)}", _ARGUMENT_WIDTH)
+            shortened(f"{name}={json.dumps(value, ensure_ascii=False)}", _ARGUMENT_WIDTH)
             for name, value in arguments.items()
         )
     elif call.name in _SEARCHES and arguments.get("path"):
@@ -88,8 +88,4 @@ def _hits(text: str) -> Text:
     lines = [line for line in printable(text).split("\n") if line.strip()]
     if len(lines) > _RESULT_LINES + 1:
         lines = [*lines[:_RESULT_LINES], f"… {len(lines) - _RESULT_LINES} more lines"]
-    return plain("\n".join(f"  {_cut(line, _HIT_WIDTH)}" for line in lines), "dim")
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return plain("\n".join(f"  {shortened(line, _HIT_WIDTH)}" for line in lines), "dim")

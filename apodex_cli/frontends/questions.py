@@ -50,6 +50,13 @@ async def confirmed(question: str) -> bool:
     return (await ask(f"{question} [y/N] ")).lower() in YES
 
 
+def chosen(answer: str, listed: Sequence[str]) -> list[str] | None:
+    """Those that it names by their numbers, from 1. None unless it consists of such numbers."""
+    numbered = {str(number): each for number, each in enumerate(listed, 1)}
+    numbers = answer.replace(",", " ").split()
+    return [numbered[number] for number in numbers] if numbers and numbered.keys() >= set(numbers) else None
+
+
 async def nobody_to_ask(proposal: Proposal) -> None:
     action = {"edit": "Changing", "host": "Contacting"}.get(proposal.kind, "Running")
     raise Stop(

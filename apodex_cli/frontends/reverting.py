@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rich.console import Console
 
-from apodex_cli.frontends.questions import YES, ask
+from apodex_cli.frontends.questions import YES, ask, chosen
 from apodex_cli.frontends.safe import one_line, open_console, plain, shown_path
 from apodex_cli.frontends.steps import NOTHING
 from apodex_cli.session import history, unreported
@@ -117,11 +117,9 @@ async def _agreed_plan(
         answer = "y" if yes else (await ask("Go ahead? [y, n, or the numbers of files to keep] ")).lower()
         if answer in YES:
             return plan
-        numbered = {str(number): entry.path for number, entry in enumerate(entries, 1)}
-        chosen = answer.replace(",", " ").split()
-        if not chosen or not numbered.keys() >= set(chosen):
+        if not (paths := chosen(answer, [entry.path for entry in entries])):
             return None
-        kept.update(numbered[number] for number in chosen)
+        kept.update(paths)
 
 
 def _require_changed(kept: Collection[str], entries: Sequence[RevertEntry]) -> None:

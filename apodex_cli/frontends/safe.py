@@ -25,8 +25,11 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def one_line(text: str, width: int) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return shortened(" ".join(printable(text).split()), width)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def shown_path(path: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from rich.console import Console
 
 from apodex_cli.frontends.diffs import coloured
-from apodex_cli.frontends.questions import NO, YES, ask, asker
+from apodex_cli.frontends.questions import NO, YES, ask, asker, chosen
 from apodex_cli.frontends.safe import one_line, open_console, plain, shown_path
 from apodex_cli.session import history, undo
 from apodex_cli.session.events import MAIN, Committed, Stepped, Task
@@ -88,13 +88,9 @@ async def _agreed(console: Console, message: str, *, yes: bool) -> str | None:
 async def _not_the_agents(console: Console, paths: Sequence[str], *, yes: bool) -> Sequence[str] | None:
     """Those that the user leaves out, or None to commit nothing."""
     console.print("These changed while a command ran, so any of them may be a file that you saved:")
-    numbered = {str(number): path for number, path in enumerate(paths, 1)}
-    for number, path in numbered.items():
+    for number, path in enumerate(paths, 1):
         console.print(plain(f"{number:>3} {shown_path(path)}"))
     if yes or not (asker.get() or sys.stdin.isatty()):
         return ()
     answer = (await ask("Go ahead? [y, n, or the numbers of files to leave out] ")).lower()
-    if answer in YES:
-        return ()
-    chosen = answer.replace(",", " ").split()
-    return [numbered[number] for number in chosen] if chosen and numbered.keys() >= set(chosen) else None
+    return () if answer in YES else chosen(answer, paths)
