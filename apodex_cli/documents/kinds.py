@@ -5,6 +5,8 @@ OTHER_OFFICE = frozenset({".doc", ".xls", ".xlsb", ".ppt", ".odt", ".ods", ".odp
 """The old formats of Office, and OpenDocument."""
 BINARY = WORKBOOKS | OTHER_OFFICE | {".pdf", ".docx", ".pptx"}
 PICTURES = frozenset({".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"})
+PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
+"""By Pillow's names. It may open no other, whatever a file holds."""
 PAGED = frozenset({".pdf", ".tif", ".tiff", ".pptx", ".ppt", ".odp"})
 NOTEBOOK = ".ipynb"
 RENDERED = BINARY | {NOTEBOOK}

@@ -32,12 +32,13 @@ def parse(path: Path) -> Document:
         if "encrypted" in str(error):
             raise Unreadable(ENCRYPTED) from None
         raise
-    document = (_word if kind == ".doc" else _slides)(tree["sections"])
+    sections = tree["sections"]
+    document = _word(sections) if kind == ".doc" else outline.by_slides([*map(_slide, sections)])
     if kind == ".doc" and _is_before_unicode(path):
         _recode(document)
     elif kind == ".doc" and _has_hidden_text(path):
         document.summary += ", with hidden text not read"
-    if pictures := _pictures(tree["sections"]):
+    if pictures := _pictures(sections):
         document.summary += f", with {counted(pictures, 'picture')} not read"
     # The library says here what it had to leave out.
     for warning in (tree["metadata"].get("warnings") or ())[:3]:
@@ -98,12 +99,9 @@ def _word(sections: Sequence[Node]) -> Document:
     return outline.by_headings("Word document", blocks, margins.items())
 
 
-def _slides(slides: Sequence[Node]) -> Document:
-    document = Document(f"presentation, {counted(len(slides), 'slide')}")
-    for number, slide in enumerate(slides, 1):
-        texts, notes = (list(_lines(slide.get(part) or ())) for part in ("elements", "speaker_notes"))
-        outline.add_slide(document, number, texts, "\n".join(notes), is_hidden=bool(slide.get("hidden")))
-    return document
+def _slide(section: Node) -> outline.Slide:
+    texts, notes = (list(_lines(section.get(part) or ())) for part in ("elements", "speaker_notes"))
+    return outline.Slide(texts, "\n".join(notes), is_hidden=bool(section.get("hidden")))
 
 
 def _lines(nodes: Sequence[Node]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from apodex_cli.documents.document import Document, counted, one_line
+from apodex_cli.documents.document import Document, one_line
 from apodex_cli.documents.parsers import odf, outline
 
 _UNREAD = {"image": "picture", "object": "embedded object", "object-ole": "embedded file"}
@@ -18,11 +18,13 @@ def parse(path: Path) -> Document:
         for frame in list(content.iter("frame")):
             _add_chart(frame, archive)
     (body,) = content.iterfind("body/*")
-    document = _slides(body, styles) if body.tag == "presentation" else _letter(body, shared, styles)
+    if body.tag == "presentation":
+        document = outline.by_slides([_slide(page, styles) for page in body.findall("page")])
+    else:
+        document = _letter(body, shared, styles)
     # The first child of a frame is its content, and the others are previews of that.
     kinds = [frame[0].tag for frame in body.iter("frame") if len(frame)]
-    if unread := [counted(kinds.count(tag), noun) for tag, noun in _UNREAD.items() if tag in kinds]:
-        document.summary += f", with {' and '.join(unread)} not read"
+    document.summary += outline.not_read(kinds, _UNREAD)
     return document
 
 
@@ -55,15 +57,11 @@ def _letter(body: Element, shared: Element, styles: odf.Styles) -> Document:
     return outline.by_headings("OpenDocument text", blocks(body), margins.items())
 
 
-def _slides(body: Element, styles: odf.Styles) -> Document:
-    slides = body.findall("page")
-    document = Document(f"presentation, {counted(len(slides), 'slide')}")
-    for number, slide in enumerate(slides, 1):
-        texts = [*styles.lines(slide), *(f"[Comment: {each}]" for each in _comments(slide, styles))]
-        notes = "\n".join(line for part in slide.iterfind("notes") for line in styles.lines(part))
-        is_hidden = styles.setting(slide.get("style-name"), "visibility") == "hidden"
-        outline.add_slide(document, number, texts, notes, is_hidden=is_hidden)
-    return document
+def _slide(page: Element, styles: odf.Styles) -> outline.Slide:
+    texts = [*styles.lines(page), *(f"[Comment: {each}]" for each in _comments(page, styles))]
+    notes = "\n".join(line for part in page.iterfind("notes") for line in styles.lines(part))
+    is_hidden = styles.setting(page.get("style-name"), "visibility") == "hidden"
+    return outline.Slide(texts, notes, is_hidden)
 
 
 def _comments(parent: Element, styles: odf.Styles) -> list[str]:

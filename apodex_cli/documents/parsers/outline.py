@@ -1,14 +1,21 @@
 """How letters and slides read, whichever format they are in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from apodex_cli.documents.document import Document, one_line
+from apodex_cli.documents.document import Document, counted, one_line
 
 
 @dataclass(frozen=True)
 class Heading:
     text: str
+
+
+@dataclass(frozen=True)
+class Slide:
+    texts: Sequence[str]
+    notes: str
+    is_hidden: bool
 
 
 def by_headings(
@@ -30,10 +37,19 @@ def by_headings(
     return document
 
 
-def add_slide(document: Document, number: int, texts: Sequence[str], notes: str, *, is_hidden: bool) -> None:
-    texts = [*texts, f"Notes: {notes}"] if notes.strip() else texts
-    detail = "hidden" if is_hidden else "" if any(texts) else "no text"
-    document.add(f"slide {number}", texts, detail=detail, page=number)
+def by_slides(slides: Sequence[Slide]) -> Document:
+    document = Document(f"presentation, {counted(len(slides), 'slide')}")
+    for number, slide in enumerate(slides, 1):
+        texts = [*slide.texts, f"Notes: {slide.notes}"] if slide.notes.strip() else slide.texts
+        detail = "hidden" if slide.is_hidden else "" if any(texts) else "no text"
+        document.add(f"slide {number}", texts, detail=detail, page=number)
+    return document
+
+
+def not_read(parts: Sequence[str], nouns: Mapping[str, str]) -> str:
+    """For the end of a summary. `parts` has the kind of each part, and `nouns` names the unread kinds."""
+    unread = [counted(parts.count(kind), noun) for kind, noun in nouns.items() if kind in parts]
+    return f", with {' and '.join(unread)} not read" if unread else ""
 
 
 def row(cells: Iterable[str]) -> str:

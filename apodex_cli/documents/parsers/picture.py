@@ -8,13 +8,12 @@ from PIL import Image, ImageOps, ImageStat
 from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document, Unreadable, counted
 
-FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
 _MOST_PIXELS = 16_000_000
 
 
 def parse(path: Path) -> Document:
     try:
-        picture = Image.open(path, formats=FORMATS)
+        picture = Image.open(path, formats=kinds.PICTURE_FORMATS)
     except Image.DecompressionBombError:
         raise Unreadable("has too many pixels to be read. Save a smaller copy.") from None
     with picture:
@@ -36,7 +35,7 @@ def parse(path: Path) -> Document:
 
 def rendered(path: Path, page: int) -> Image.Image:
     """In RGB, as a viewer shows it."""
-    with Image.open(path, formats=FORMATS) as file:
+    with Image.open(path, formats=kinds.PICTURE_FORMATS) as file:
         file.seek(page - 1)
         across, down = map(float, file.info.get("dpi", (1, 1)))
         picture = file.copy() if file.format == "TIFF" else ImageOps.exif_transpose(file)

@@ -10,7 +10,8 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from apodex_cli.documents.document import Unreadable, one_line
-from apodex_cli.documents.parsers.picture import FORMATS, rendered
+from apodex_cli.documents.kinds import PICTURE_FORMATS
+from apodex_cli.documents.parsers.picture import rendered
 from apodex_cli.documents.parsers.stand_ins import refuse_stand_ins
 
 # An encoder cuts a picture into patches of up to 32 pixels, and Qwen's refuses sides beyond 200 to 1.
@@ -26,7 +27,7 @@ def _answer(path: Path, most_pixels: int) -> object:
     """The pixels, or the reason why there are none."""
     try:
         refuse_stand_ins(path)
-        with Image.open(path, formats=FORMATS) as file:
+        with Image.open(path, formats=PICTURE_FORMATS) as file:
             # A camera's JPEG may hold a preview as a second frame.
             frames = 1 if file.format == "MPO" else getattr(file, "n_frames", 1)
         picture = _fitted(rendered(path, 1), most_pixels)
@@ -35,7 +36,7 @@ def _answer(path: Path, most_pixels: int) -> object:
     except PermissionError:
         return "may not be read. Check its permissions."
     except UnidentifiedImageError:
-        return f"is not a picture in one of these formats: {', '.join(FORMATS)}. Save it as one."
+        return f"is not a picture in one of these formats: {', '.join(PICTURE_FORMATS)}. Save it as one."
     except (Image.DecompressionBombError, MemoryError):
         return "has too many pixels to decode. Save a smaller copy."
     except Exception as error:

@@ -8,19 +8,18 @@ import pptx
 from pptx.oxml.ns import qn
 from pptx.shapes.group import GroupShape
 
-from apodex_cli.documents.document import Document, counted, one_line
+from apodex_cli.documents.document import Document, one_line
 from apodex_cli.documents.parsers import outline
 
 
 def parse(path: Path) -> Document:
-    slides = pptx.Presentation(str(path)).slides
-    document = Document(f"presentation, {counted(len(slides), 'slide')}")
-    for number, slide in enumerate(slides, 1):
-        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-        is_hidden = slide.element.get("show") in ("0", "false")
-        texts = list(_texts(slide.shapes))
-        outline.add_slide(document, number, texts, notes.text if notes else "", is_hidden=is_hidden)
-    return document
+    return outline.by_slides([_slide(each) for each in pptx.Presentation(str(path)).slides])
+
+
+def _slide(slide: Any) -> outline.Slide:
+    notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
+    is_hidden = slide.element.get("show") in ("0", "false")
+    return outline.Slide(list(_texts(slide.shapes)), notes.text if notes else "", is_hidden)
 
 
 def _texts(shapes: Any) -> Iterator[str]:

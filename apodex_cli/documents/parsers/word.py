@@ -8,7 +8,7 @@ import docx
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
-from apodex_cli.documents.document import Document, counted, one_line
+from apodex_cli.documents.document import Document, one_line
 from apodex_cli.documents.parsers import outline
 
 _PARAGRAPH, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))
@@ -35,11 +35,8 @@ def parse(path: Path) -> Document:
         for relation in word.part.rels.values()
         if (kind := relation.reltype.rpartition("/")[2]) in _MARGINS
     ]
-    summary = "Word document"
     kinds = [relation.reltype.rpartition("/")[2] for relation in word.part.rels.values()]
-    if unread := [counted(kinds.count(kind), noun) for kind, noun in _UNREAD.items() if kind in kinds]:
-        summary += f", with {' and '.join(unread)} not read"
-    return outline.by_headings(summary, blocks, margins)
+    return outline.by_headings("Word document" + outline.not_read(kinds, _UNREAD), blocks, margins)
 
 
 def _margin(root: Any) -> list[str]:
