@@ -6,10 +6,9 @@ import hashlib
 import io
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -25,14 +24,13 @@ from apodex_cli.tools.background import Background
 from apodex_cli.tools.rules import Call, Rules, Saving
 from apodex_cli.tools.seen import Seen
 from checkpoints.store import Snapshot
-from sandbox.errors import FileError, JailError, StaleFile
+from sandbox.errors import FileError, StaleFile
 from sandbox.grants import Grant, widened
 from sandbox.jail import CommandResult
 from sandbox.plan import Access
 from sandbox.readonly import only_reads
 from sandbox.secrets.jail import MaskingJail
 from sandbox.staging import Gate, Unstaged, Writes
-from sandbox.trial import NO_COPY, Trial
 
 _LONGEST_OUTPUT = 4 << 20
 _READING = Access(read_only=True)
@@ -176,28 +174,6 @@ class Workspace:
         """The user approved a check by naming it."""
         async with self.tool_lock:
             return await self._run("check", command, self.command_timeout, self._show_output, silence)
-
-    async def passes_in_copy(self, commands: Sequence[str], trial: Trial, timeout: float) -> bool | None:
-        """Runs checks on a throwaway copy of the files. None if the copy could not be made."""
-        script = " && ".join(f"bash --norc -c {shlex.quote(command)}" for command in commands)
-        code = (await self.jail.run(script, timeout=timeout, trial=trial)).exit_code
-        return None if code == NO_COPY else code == 0
-
-    async def rehearse(self, script: str, swaps: Mapping[str, bytes], timeout: float) -> tuple[int, str]:
-        """The exit code and output of a script that nobody has approved, offline and on throwaway files."""
-        async with self.ledger.checkpoints.lock():
-            known = self.ledger.look(())
-        trial, printed = (
-            Trial(swaps, known.frozen, self.stages and not known.is_shared, offline=True),
-            list[str](),
-        )
-        run = partial(self.jail.run, script, timeout=timeout, on_output=printed.append)
-        try:
-            result = await run(trial=trial)
-        except JailError:
-            result = await run(trial=replace(trial, overlay=False))
-        # The jail withholds output that may show a hidden file.
-        return result.exit_code, self.as_named("".join(printed) if result.omitted_bytes else result.output)
 
     @contextmanager
     def approving_as_one(self, diff: str) -> Iterator[None]:

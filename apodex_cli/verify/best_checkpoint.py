@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, CheckKind, Event, Stepped
 from apodex_cli.session.ledger import Ledger
+from apodex_cli.tools.rehearsal import passes_in_copy
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.score import score
@@ -62,7 +63,7 @@ async def last_passing(workspace: Workspace, checks: Checks, task: int) -> Check
         if not results and steps[number - 1].by_model:
             later = ledger.versions(now).without(steps[number:])
             trial = Trial({each.path: each.old for each in later}, now.frozen)
-            if later and await workspace.passes_in_copy(checks.commands, trial, left):
+            if later and await passes_in_copy(workspace, checks.commands, trial, left):
                 changes, text = (
                     ledger.changes(history.since(steps[:number], task)),
                     "\n".join(checks.commands),

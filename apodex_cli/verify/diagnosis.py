@@ -8,6 +8,7 @@ from apodex_cli.code.localisation import Fault, locate
 from apodex_cli.code.test_runs import PROBE, TestRun, probed, read_run
 from apodex_cli.session.events import CheckKind
 from apodex_cli.tools.listing import code_index
+from apodex_cli.tools.rehearsal import rehearse
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.checks import Checks
 from sandbox.tasks import task_group
@@ -41,7 +42,7 @@ async def run_tests(
     """Each command is stopped after `seconds`. `only` names the tests of pytest to run."""
     script = probed(commands, seconds, traces=traces, only=only, untraced=untraced, follow=follow)
     timeout = len(commands) * seconds + _SETUP_SECONDS
-    return read_run(*await workspace.rehearse(script, {**swaps, **PROBE}, timeout))
+    return read_run(*await rehearse(workspace, script, {**swaps, **PROBE}, timeout))
 
 
 async def diagnose(workspace: Workspace, checks: Checks, request: str) -> Diagnosis | None:

@@ -24,6 +24,7 @@ from apodex_cli.tables.records import SAVED_AS
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.read import Read, read_file
+from apodex_cli.tools.rehearsal import rehearse
 from apodex_cli.tools.shelf import input_files
 from apodex_cli.tools.shell import BASH
 from apodex_cli.tools.tool import ToolError
@@ -143,7 +144,7 @@ async def _rehearsed(job: Job, command: str, code: str, *, prints: bool) -> tupl
         """[ "$after" != "$before" ] || { echo It changed no file.; exit 1; }\n"""
         + "\n".join([*demands, f'echo "{_DIGEST}$after"', *shown])
     )
-    exit_code, output = await job.agent.workspace.rehearse(command if prints else script, {}, _SECONDS)
+    exit_code, output = await rehearse(job.agent.workspace, command if prints else script, {}, _SECONDS)
     if exit_code:
         lines = [line for line in output.splitlines() if line.strip(" ~^")]
         culprits = re.findall(r'File "<stdin>", line (\d+)', output)[-1:]

@@ -12,6 +12,7 @@ from apodex_cli.session.jobs import unsettled
 from apodex_cli.session.versions import Revision
 from apodex_cli.tools.build_output import ignored_output
 from apodex_cli.tools.listing import project_files
+from apodex_cli.tools.rehearsal import passes_in_copy
 from apodex_cli.tools.workspace import Workspace
 from apodex_cli.verify.tampering import exits
 from apodex_cli.verify.tampering.changed_tests import (
@@ -148,4 +149,4 @@ class _Audit:
 
     async def _try(self, swaps: Mapping[str, bytes | None]) -> bool | None:
         timeout = self._workspace.command_timeout * len(self._commands)
-        return await self._workspace.passes_in_copy(self._commands, Trial(swaps, self._now.frozen), timeout)
+        return await passes_in_copy(self._workspace, self._commands, Trial(swaps, self._now.frozen), timeout)
