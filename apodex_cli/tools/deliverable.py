@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from apodex_cli.documents import kinds, markup, writer
+from apodex_cli.documents.block_text import as_text
 from apodex_cli.documents.blocks import Block, Chart, Picture, Table, Unwritable
 from apodex_cli.session import history
 from apodex_cli.session.jail_paths import full_path, short_name
@@ -65,7 +66,7 @@ async def prepared(workspace: Workspace, name: str, blocks: Sequence[Block], *, 
     cells = sum(len(each.rows) * len(each.rows[0]) for each in blocks if isinstance(each, Table))
     if cells > _MOST_CELLS and suffix != ".xlsx":
         raise Unwritable(f"The tables have over {_MOST_CELLS:,} cells. Sum them up, or use .xlsx.")
-    shown = workspace.jail.mask(markup.preview(blocks))
+    shown = workspace.jail.mask(as_text(blocks))
     if found := _CONTROL.search(shown):
         raise Unwritable(f"A document cannot hold the control character {found[0]!a}.")
     data, noted = await writer.render(workspace.tables.jail, suffix, blocks)

@@ -10,7 +10,8 @@ from mcp import Client
 from mcp.client._transport import TransportStreams
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
-from apodex_cli.tools.mcp.transports import MOST_BYTES, Meter, Unjailed
+from apodex_cli.tools.mcp.transports import MOST_BYTES, Meter
+from apodex_cli.tools.mcp.unjailed import Unjailed
 from sandbox.service import Service
 
 T = TypeVar("T")

@@ -19,7 +19,8 @@ from apodex_cli.tools.mcp.catalogue import Catalogue, Listed
 from apodex_cli.tools.mcp.config import McpServer
 from apodex_cli.tools.mcp.connection import Connection, Refused, ServerError
 from apodex_cli.tools.mcp.programs import OpenJail, installed, search_path
-from apodex_cli.tools.mcp.transports import Lines, Meter, Unjailed, over_http
+from apodex_cli.tools.mcp.transports import Lines, Meter, over_http
+from apodex_cli.tools.mcp.unjailed import Unjailed
 from apodex_cli.tools.rules import Call
 from apodex_cli.tools.services import direct_step
 from apodex_cli.tools.tool import Json, Observation, ToolError
