@@ -137,6 +137,12 @@ class Chart:
         return found[:1] if self.kind == "pie" else found
 
     @property
+    def shown_title(self) -> str:
+        """A single series has no legend, so its heading stands in for a missing title."""
+        first, *others = self.series()
+        return self.title or ("" if others else self.heading(first))
+
+    @property
     def marks_points(self) -> bool:
         """A line alone would not show a value between two gaps."""
         return self.kind == "scatter" or len(self.data_rows) <= _MOST_MARKS

@@ -26,3 +26,7 @@ def suffix(path: str) -> str:
     """Without pathlib, which takes several times as long, and this is asked of every file in a project."""
     stem, dot, ending = path.rstrip("/").rpartition("/")[2].rpartition(".")
     return f"{dot}{ending}".lower() if stem and ending else ""
+
+
+def is_picture(path: str) -> bool:
+    return suffix(path) in PICTURES

@@ -87,8 +87,8 @@ class Library:
         self, question: str, entries: Sequence[DocumentFile], most: int, seconds: float, *, ocr: bool = True
     ) -> Findings:
         deadline = time.monotonic() + seconds
-        pictures = [entry for entry in entries if kinds.suffix(entry.path) in kinds.PICTURES]
-        others = [entry for entry in entries if kinds.suffix(entry.path) not in kinds.PICTURES]
+        pictures = [entry for entry in entries if kinds.is_picture(entry.path)]
+        others = [entry for entry in entries if not kinds.is_picture(entry.path)]
         paths = await self._refresh(others, seconds)
         await self._recognise(others if ocr else (), deadline - time.monotonic())
         # Most pictures hold no text, so they do not get all the time.

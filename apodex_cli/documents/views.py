@@ -9,6 +9,8 @@ from apodex_cli.session.jail_paths import short_name
 
 _FEWEST_PAGE_LINES = 250
 _CHARS_PER_LINE = 48
+_FEWEST_PASSAGES = 5
+_CHARS_PER_PASSAGE = 2400
 _SMALL_TABLE_LINES = 60
 _FIRST_LINES = 8
 _FOOTER = 120
@@ -25,6 +27,10 @@ class View:
 
 def page_lines(char_budget: int) -> int:
     return max(_FEWEST_PAGE_LINES, char_budget // _CHARS_PER_LINE)
+
+
+def most_passages(char_budget: int) -> int:
+    return max(_FEWEST_PASSAGES, char_budget // _CHARS_PER_PASSAGE)
 
 
 def opening(name: str, document: Document, char_budget: int) -> View:

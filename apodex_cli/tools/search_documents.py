@@ -4,14 +4,12 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from apodex_cli.documents.views import hits
+from apodex_cli.documents.views import hits, most_passages
 from apodex_cli.tools.listing import project_files
 from apodex_cli.tools.shelf import shelf
 from apodex_cli.tools.tool import Effect, Observation, typed_tool
 from apodex_cli.tools.workspace import Workspace
 
-_FEWEST_HITS = 5
-_CHARS_PER_HIT = 2400
 _ICON = 4096
 """A picture of the project with no more bytes than this is not searched."""
 
@@ -25,7 +23,7 @@ async def _run(call: Query, workspace: Workspace, char_budget: int) -> Observati
     held = await shelf(workspace, await project_files(workspace))
     pictures = await workspace.library.entries(held.pictures)
     entries = [*held.entries, *(each for each in pictures if each.size > _ICON or each.path in held.inputs)]
-    skipped, most = call.offset or 0, max(_FEWEST_HITS, char_budget // _CHARS_PER_HIT)
+    skipped, most = call.offset or 0, most_passages(char_budget)
     found = await workspace.library.search(call.query, entries, skipped + most, workspace.command_timeout)
     return Observation(hits(replace(found, passages=found.passages[skipped:]), char_budget))
 

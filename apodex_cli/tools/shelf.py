@@ -52,9 +52,7 @@ async def shelf(workspace: Workspace, project: Sequence[str]) -> Shelf:
     # A young project can be a README and little else.
     archive = len(own) > 0.8 * len(visible) and any(not _is_paperwork(name) for name in own)
     material = [entry for entry in entries if archive or entry.path.startswith("/inputs/")]
-    given, kept = (
-        [each for each in paths if kinds.suffix(each) in kinds.PICTURES] for paths in (inputs, visible)
-    )
+    given, kept = ([each for each in paths if kinds.is_picture(each)] for paths in (inputs, visible))
     has_album = len(given) > 1 or (len(kept) > 1 and len(kept) + len(own) > 0.8 * len(visible))
     return Shelf(inputs, entries, material, [*given, *(f"/workspace/{name}" for name in kept)], has_album)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from apodex_cli.documents import kinds
 from apodex_cli.tools.tool import Effect, Observation, ToolError, typed_tool
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import StaleFile
@@ -33,10 +32,6 @@ async def view_image(call: View, workspace: Workspace, char_budget: int) -> Obse
     if path.lower().startswith(("http://", "https://")):
         raise ToolError("view_image fetches nothing. Download the picture first, then give its path.")
     return Viewing("", path=path, question=call.question or "")
-
-
-def is_picture(path: str) -> bool:
-    return kinds.suffix(path) in kinds.PICTURES
 
 
 async def as_file(workspace: Workspace, picture: bytes, subtype: str) -> str:

@@ -19,6 +19,7 @@ from apodex_cli.agent.task import TaskSpec
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import Fault
 from apodex_cli.code.retrieval import filled, ranked, worth_showing
+from apodex_cli.documents.kinds import is_picture
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.session import history
 from apodex_cli.session.events import Checked, Notice, Stepped, Task
@@ -30,7 +31,6 @@ from apodex_cli.tools.read import Read, page, read_file
 from apodex_cli.tools.secrets import explained
 from apodex_cli.tools.seen import Sight
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.view_image import is_picture
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
 

@@ -21,7 +21,7 @@ def main() -> None:
         return
     for path, number in json.load(sys.stdin):
         signal.alarm(int(seconds_per_page))
-        source = picture if kinds.suffix(path) in kinds.PICTURES else pdf
+        source = picture if kinds.is_picture(path) else pdf
         print(json.dumps(recogniser.read(source.rendered(Path(path), number))), flush=True)
         if time.monotonic() > deadline:
             break

@@ -50,7 +50,7 @@ def dress(drawn: Any, chart: Chart, size: int) -> None:
 
     plot, columns, is_pie = drawn.plots[0], chart.series(), chart.kind == "pie"
     drawn.font.size, drawn.font.name = Pt(size), FONT
-    title = chart.title or (chart.heading(columns[0]) if len(columns) == 1 else "")
+    title = chart.shown_title
     drawn.has_title = bool(title)
     if title:
         drawn.chart_title.text_frame.text = title

@@ -169,7 +169,7 @@ def _chart(sheet: Any, chart: b.Chart) -> None:
         drawn.x_axis.tickLblPos = "low"
         drawn.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill=style.RULE))
         drawn.legend = drawn.legend if columns[1:] else None
-    if title := chart.title or ("" if columns[1:] else chart.heading(columns[0])):
+    if title := chart.shown_title:
         drawn.title = title
         drawn.title.overlay = False
     drawn.width, drawn.height, drawn.roundedCorners = 17, 9, False

@@ -10,6 +10,7 @@ from acp import schema
 
 from apodex_cli.agent.briefing.briefing import mentioned_in
 from apodex_cli.app.controller import Controller
+from apodex_cli.documents.kinds import is_picture
 from apodex_cli.documents.lines import bare_lines
 from apodex_cli.frontends.acp.markup import fenced
 from apodex_cli.frontends.acp.paths import in_jail
@@ -19,7 +20,7 @@ from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import UsageError
 from apodex_cli.tools.files import open_text
 from apodex_cli.tools.tool import ToolError
-from apodex_cli.tools.view_image import as_file, is_picture
+from apodex_cli.tools.view_image import as_file
 from apodex_cli.tools.workspace import Workspace
 from sandbox.errors import FileError, MissingFile
 

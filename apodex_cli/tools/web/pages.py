@@ -19,7 +19,6 @@ from sandbox.choice import Choice
 from sandbox.errors import FileError
 from sandbox.plan import TMP, Layout
 
-_FEWEST_PASSAGES, _CHARS_PER_PASSAGE = 5, 2400
 _WHOLE_PER_PASSAGE = 1000
 """A page that is hardly longer than its best passages would be goes whole."""
 _UNREAD = "; for all of this scan, use download_file and then read_file"
@@ -78,7 +77,7 @@ def _document_suffix(response: Response) -> str | None:
 async def shown(name: str, document: Document, question: str, start: int | None, char_budget: int) -> str:
     if start and start > len(document.lines):
         raise WebError(f"The page has only {len(document.lines)} lines.")
-    most = max(_FEWEST_PASSAGES, char_budget // _CHARS_PER_PASSAGE)
+    most = views.most_passages(char_budget)
     is_long = sum(map(len, document.lines)) > min(most * _WHOLE_PER_PASSAGE, char_budget * 3 // 4)
     narrows = question.strip() and is_long and not start
     if narrows and (best := await asyncio.to_thread(_best, document, question, most)):
