@@ -14,7 +14,7 @@ _OPENING = """\
 <!-- Written by scripts/reference.py. To change it, change the help texts and run that again. -->
 
 This is the `--help` of every command. A first argument that is exactly a subcommand's name selects it,
-and any other is the task. [Usage](usage.md#settings) has the settings and their defaults, and
+and any other is the task. [Settings](settings.md) has the settings and their defaults, and
 [Scripting](scripting.md#exit-codes) the exit codes.
 """
 

@@ -363,7 +363,7 @@ def test_questions(example, project):
     assert verdicts(project / "runs/hle") == {"north": True}
 
 
-@follows("docs/evaluation.md#against-other-agents")
+@follows("docs/results.md#against-other-agents")
 def test_the_repair_tasks_are_written(example, user, project):
     (project / "benchmarks").symlink_to(ROOT / "benchmarks")
     row = {
