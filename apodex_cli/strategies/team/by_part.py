@@ -1,5 +1,6 @@
 """How a small model splits more than it can read. It says what is wanted, and the runtime cuts."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -104,7 +105,7 @@ async def _answer(job: Job, text: str, regex: str) -> str:
 
 
 def _dealt(paths: Sequence[str], most: int) -> list[tuple[str, ...]]:
-    size = -(-len(paths) // most)
+    size = math.ceil(len(paths) / most)
     return [tuple(paths[at : at + size]) for at in range(0, len(paths), size)]
 
 
@@ -113,5 +114,5 @@ def _spans(document: Document | str, room: int, most: int) -> list[tuple[int, in
     if isinstance(document, str):
         return [None]
     starts = [each.start for each in sections(document.lines, range(len(document.lines)), room)]
-    cuts = [*starts[:: -(-len(starts) // most) or 1], len(document.lines)]
+    cuts = [*starts[:: math.ceil(len(starts) / most) or 1], len(document.lines)]
     return [(start + 1, end) for start, end in pairwise(cuts)]

@@ -21,24 +21,24 @@ from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.table_files import table_files, together
 
 _SOURCE = "source_file"
-_LABELLED = re.compile(rf"[^\W\d]{{4,}} ({FIGURE.pattern})")
+_LABELLED = re.compile(rf"([^\W\d]{{4,}}) ({FIGURE.pattern})")
 
 
 async def collate(job: Job, cards: Sequence[Card]) -> str | None:
     """The table is JSON Lines, where a version such as 3.10 stays what it is."""
-    blocked = [card.reason for card in cards if card.state == "blocked"]
+    gaps = " ".join(dict.fromkeys(card.reason for card in cards if card.state == "blocked"))
     rows = [row for card in cards if card.report for row in card.report.rows]
-    if not (rows and cards[0].sought):
-        raise Unverified(blocked[0] if blocked else "The workers found nothing of what was asked for.")
-    names = [*cards[0].sought.columns, _SOURCE]
-    columns = [
-        _typed(_bare(values)) for values in zip(*((*row.values, row.source) for row in rows), strict=True)
-    ]
+    if not (rows and (sought := cards[0].sought)):
+        raise Unverified(gaps or "The workers found nothing of what was asked for.")
+    names = [*sought.columns, _SOURCE]
+    *found, sources = zip(*((*row.values, row.source) for row in rows), strict=True)
+    questions = (f"{sought.thing} {name} {question}" for name, question in sought.columns.items())
+    columns = [*map(_typed, map(_bare, found, questions)), sources]
     records = (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
     content = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
     asked, wanted = {*words(job.request)}, await deliverables(job)
     may_be_all = len(wanted) == 1 and kinds.suffix(wanted[0]) in kinds.TABLES and asked.issuperset(names[:-1])
-    job = replace(job, request=prompt("gathered", request=job.request, sought=cards[0].sought))
+    job = replace(job, request=prompt("gathered", request=job.request, sought=sought))
     table: list[TableFile] = []
     while True:
         try:
@@ -57,9 +57,9 @@ async def collate(job: Job, cards: Sequence[Card]) -> str | None:
                 raise
             answer = job.conclude(turn.observations[0].text)
             doubt = f"The model's queries do not agree, so {wanted[0]} has every row that was found."
-            raise Unverified(" ".join([doubt, *blocked[:1]]), answer) from None
-    if blocked:
-        raise Unverified(f"Rows are missing. {blocked[0]}", answer or "")
+            raise Unverified(f"{doubt} {gaps}".strip(), answer) from None
+    if gaps:
+        raise Unverified(f"Rows are missing. {gaps}", answer or "")
     return answer
 
 
@@ -72,11 +72,18 @@ async def _saved(job: Job, content: str) -> list[TableFile]:
     return together(table, files)
 
 
-def _bare(values: Sequence[str]) -> Sequence[str]:
-    """In a column of figures, some workers copy a label too, as in "Version 2.1"."""
+def _bare(values: Sequence[str], question: str) -> Sequence[str]:
+    """In a column of figures, some workers copy a label too, as in "Version 2.1".
+
+    A word that the question lacks belongs to the value, as in "March 2024".
+    """
     if 3 * sum(bool(FIGURE.fullmatch(value)) for value in values) < sum(map(bool, values)):
         return values
-    return [found[1] if (found := _LABELLED.fullmatch(value)) else value for value in values]
+    labels = words(question.casefold().replace("_", " "))
+    return [
+        found[2] if (found := _LABELLED.fullmatch(value)) and found[1].casefold() in labels else value
+        for value in values
+    ]
 
 
 def _typed(values: Sequence[str]) -> Sequence[object]:

@@ -1,29 +1,33 @@
 """A small model's worker that takes facts from its share of the documents, as rows of a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.loop import Agent
 from apodex_cli.agent.prompting import prompt
-from apodex_cli.documents.document import Document
+from apodex_cli.documents.document import OCR_FAILED, Document, one_line
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.records import Row, Sought
-from apodex_cli.session.status import Status, Stop
+from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.job import COLDEST, Job
 from apodex_cli.strategies.team.material import CHARS_PER_TOKEN
 from apodex_cli.tools.secrets import explained
+from sandbox.errors import FileError
 
 _MOST_CHARS, _HEAD_SHARE, _PASSAGES = 3200, 4, 8
 _ROW_TOKENS = 900
 _UNKNOWN, _NO_ROWS = "not stated", "None."
+_VALUE = r"(\S.*)"
 _BLANKS = (_UNKNOWN, _NO_ROWS.strip(".").lower())
 _NUMERAL = re.compile(r"(?<=[^\W\d])\d+(?:[.,:/-]\d+)*")
 FIGURE = re.compile(r"(?<!\w)(?:[-\u2212][^\s\w-]?)?[^\W\d]{0,40}\d(?:[\w.,:/-]{0,60}\w)?")
 """A word with a digit in it, such as -1,200 or v2.0rc1."""
 _AFFIX = "[^\\s\\w.,\u2212-]{0,3}"
 """Such as a currency or a percent sign."""
+_UNSPACED = "[\u0e01-\u0e4f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+"""A letter of a script that puts no space between a word and a figure."""
 _HEATS = (COLDEST, 0.0)
 _HEADING = re.compile(r"#+ |\[[^\n]*\]\n|\w[^\n]*\n[-=~^]{3,}\s*$")
 
@@ -52,14 +56,22 @@ def _is_heading(lines: Sequence[str], at: int) -> bool:
     return bool(_HEADING.match("\n".join(lines[at : at + 2])))
 
 
-async def gather(job: Job, paths: Sequence[str], sought: Sought) -> list[Row]:
+async def gather(job: Job, paths: Sequence[str], sought: Sought) -> tuple[list[Row], list[str]]:
+    """The rows, and a sentence for each file whose rows are missing."""
     rows: list[Row] = []
+    gaps: list[str] = []
     for path in paths:
-        document, name = await job.agent.workspace.library.open(path), short_name(path)
-        if document.cut or document.unread:
-            raise Stop(Status.UNVERIFIED, f"{name} is too long to be read whole. Split it.")
-        rows += [Row(source=name, values=each) for each in await _rows_of(job, path, document, sought)]
-    return rows
+        name = short_name(path)
+        try:
+            document = await job.agent.workspace.library.open(path)
+            if document.cut or document.unread:
+                raise Unverified(f"{name} is too long to be read whole. Split it.")
+            rows += [Row(source=name, values=each) for each in await _rows_of(job, path, document, sought)]
+            if any(document.lines[each.start].endswith(f": {OCR_FAILED}]") for each in document.sections):
+                gaps.append(f"OCR failed on a page of {name}.")
+        except (FileError, Unverified) as failure:
+            gaps.append(str(failure))
+    return rows, gaps
 
 
 async def _rows_of(job: Job, path: str, document: Document, sought: Sought) -> list[tuple[str, ...]]:
@@ -91,38 +103,62 @@ async def _telling_parts(job: Job, path: str, document: Document, sought: Sought
 
 async def _rows(job: Job, name: str, text: str, sought: Sought) -> list[tuple[str, ...]]:
     """A value can have only figures that the text has. A reply that runs on costs one attempt."""
-    figures = {*FIGURE.findall(f"{name} {text}"), *_NUMERAL.findall(text)}
-    figure = "|".join(map(re.escape, sorted(figures)))
-    word = rf"(?:[^\s\d]+|{_AFFIX}(?:{figure}){_AFFIX})" if figures else r"[^\s\d]+"
-    block = _block(sought, rf"{word}(?:,? {word})*")
+    figures = {*_figures(f"{name} {text}"), *_NUMERAL.findall(text)}
+    block = _block(sought, value_pattern(figures, text))
     # The plan may have taken a file for one row when it has several.
     regex = rf"{block}(?:\n\n{block})*" + ("" if sought.is_one_row else f"|{re.escape(_NO_ROWS)}")
     asked = prompt("gather", name=name, text=explained(text), sought=sought, unknown=_UNKNOWN, none=_NO_ROWS)
 
-    def read(said: str) -> tuple[list[tuple[str, ...]], bool]:
-        """The rows, up to one that comes more often than the text has it, and whether one did."""
-        rows: list[tuple[str, ...]] = []
-        for found in re.finditer(_block(sought, r"(\S.*)") + "\n", said):
-            row = tuple(
-                "" if value.strip(" .").lower() in _BLANKS else value.strip() for value in found.groups()
-            )
-            if row in rows and (sought.is_one_row or rows.count(row) >= min(map(text.count, row))):
-                return rows, True
-            rows.append(row)
-        return rows, False
+    def suffices(said: str) -> bool:
+        return said.endswith("\n") and _read(said, text, sought)[1]
 
-    question = Question(
-        asked, prompt("assistant"), thinks=False, suffices=lambda said: said[-1:] == "\n" and read(said)[1]
-    )
+    question = Question(asked, prompt("assistant"), thinks=False, suffices=suffices)
     for heat in _HEATS:
         (reply,) = await job.sample(question, _ROW_TOKENS, regex, count=1, heat=heat)
-        rows, has_come_round = read(f"{reply.text}\n")
+        said = f"{reply.text}\n"
+        rows, has_come_round = _read(said, text, sought)
         # No server can be held to the form.
-        is_grounded = figures.issuperset(FIGURE.findall(" ".join(chain(*rows))))
-        is_whole = reply.stop == "end" or has_come_round
+        is_grounded = figures.issuperset(_figures(" ".join(chain(*rows))))
+        rest = re.sub(_block(sought, _VALUE), "", said)
+        has_broken_row = any(f"{column}:" in rest for column in sought.columns)
+        is_whole = has_come_round or (reply.stop == "end" and not has_broken_row)
         if is_whole and is_grounded and (rows or reply.text.strip() == _NO_ROWS):
             return [row for row in rows if any(row)]
-    raise Stop(Status.UNVERIFIED, f"The model's notes on {name} ran on, or had figures that are not in it.")
+    raise Unverified(f"The model's notes on {name} ran on, broke off, or had figures that are not in it.")
+
+
+def _figures(text: str) -> list[str]:
+    return FIGURE.findall(re.sub(_UNSPACED, " ", text))
+
+
+def value_pattern(figures: Set[str], text: str) -> str:
+    """Words, with no figures but these."""
+    figure = rf"{_AFFIX}(?:{'|'.join(map(re.escape, sorted(figures)))}){_AFFIX}"
+    if re.search(_UNSPACED, text):
+        before, after = rf"(?:[^\s\d]*{_UNSPACED})?", rf"(?:{_UNSPACED}[^\s\d]*)?"
+        figure = f"{before}{figure}(?:{_UNSPACED}{before}{figure})*{after}"
+    word = rf"(?:[^\s\d]+|{figure})" if figures else r"[^\s\d]+"
+    return rf"{word}(?:,? {word})*"
+
+
+def _read(said: str, text: str, sought: Sought) -> tuple[list[tuple[str, ...]], bool]:
+    """The rows, none more often than the text has it, and whether the reply has come round.
+
+    In a list, one row too many may be a slip, with more rows to come. Two together end it.
+    """
+    rows: list[tuple[str, ...]] = []
+    text, has_slipped = one_line(text).casefold(), False
+    for found in re.finditer(_block(sought, _VALUE) + "\n", said):
+        row = tuple("" if each.strip(" .").lower() in _BLANKS else each.strip() for each in found.groups())
+        most = 1 if sought.is_one_row else min(text.count(one_line(value).casefold()) for value in row)
+        if rows.count(row) < max(most, 1):
+            rows.append(row)
+            has_slipped = False
+        elif has_slipped or sought.is_one_row:
+            return rows, True
+        else:
+            has_slipped = True
+    return rows, False
 
 
 def _block(sought: Sought, value: str) -> str:

@@ -1,6 +1,8 @@
 """The files that a request is about, and whether one window could hold them."""
 
+import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import PurePosixPath
 
 from apodex_cli.agent.briefing.leads import words_in
@@ -15,6 +17,7 @@ from apodex_cli.tools.workspace import Workspace
 MOST_FILES = 200
 CHARS_PER_TOKEN = 3.5
 _PARSING_SECONDS, _OCR_SECONDS = 120, 3600
+_PATH = re.compile(r"[\w.-]+(?:/(?!\*\*)[\w.*-]+)*")
 
 
 def named_in(request: str, files: Sequence[str]) -> list[str]:
@@ -27,11 +30,22 @@ def named_in(request: str, files: Sequence[str]) -> list[str]:
     ]
 
 
+def _within_paths(request: str, files: Sequence[str]) -> list[str]:
+    """A path such as src/shop/ names one folder, and not all of src/."""
+    known = {part for name in files for part in PurePosixPath(name).parts}
+    spelt = (path.rstrip(".").split("/") for path in _PATH.findall(request))
+    # What comes before the first known name, such as ./, leads to the project.
+    paths = {"/".join(dropwhile(lambda part: part not in known, parts)).rstrip("/") for parts in spelt} - {""}
+    globs = "|".join(re.escape(path).replace(r"\*", "[^/]*") for path in paths)
+    meant = re.compile(f"^/inputs/|(?:^|/)(?:{globs})(?:/|$)")
+    return [name for name in files if meant.search(name)]
+
+
 def readable(request: str, project: Survey) -> list[str]:
     """Documents and code. Tables are left out, since a query reads them at any size."""
     return [
         name
-        for name in named_in(request, [*project.files, *project.inputs])
+        for name in _within_paths(request, named_in(request, [*project.files, *project.inputs]))
         if is_code(name) or kinds.suffix(name) in kinds.SEARCHED - kinds.TABLES - kinds.PICTURES
     ]
 

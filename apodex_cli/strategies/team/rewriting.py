@@ -51,6 +51,9 @@ async def rewrite(job: Job, paths: Sequence[str], name: str) -> str:
 
 async def _rewritten(job: Job, line: str) -> str | None:
     """The model changes any line that it is shown, so only the request's own words may come or go."""
+    if "`" in line:
+        # The reply's form has no room for one, and without its backticks a template is another string.
+        return None
     question = Question(prompt("rewrite_line", job=job, line=line), thinks=False)
     tokens = 2 * job.agent.config.model.count(line) + _SPARE_TOKENS
     (reply,) = await job.sample(question, tokens, _NEW_LINE, count=1, heat=COLDEST)

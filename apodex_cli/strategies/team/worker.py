@@ -77,8 +77,10 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
         if card.rewrites:
             findings = await rewrite(job, card.writes, card.rewrites)
         elif card.sought:
-            rows = await gather(job, card.reads, card.sought)
+            rows, gaps = await gather(job, card.reads, card.sought)
             findings = f"{counted(len(rows), 'row')} from {', '.join(map(short_name, card.reads))}."
+            if gaps:
+                raise Unverified(" ".join(gaps), findings)
         else:
             findings = await work(agent, task, checks)
     except (Exception, asyncio.CancelledError) as failure:

@@ -1,10 +1,16 @@
 """A small model's team, on more than one window holds."""
 
+import asyncio
 import json
+import re
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from apodex_cli.strategies.team.gathering import sections
+from apodex_cli.documents.document import Document
+from apodex_cli.session.records import Sought
+from apodex_cli.strategies.team import gathering
+from apodex_cli.strategies.team.gathering import sections, value_pattern
 from tests.apodex_cli.scripted import code, say
 from tests.apodex_cli.team.crew import TEAM, boards, states
 
@@ -80,6 +86,56 @@ def test_a_reply_ends_where_it_comes_round_and_a_copied_label_is_dropped(user, s
     assert (project / "sites.csv").read_text().splitlines()[3:] == ["quarry,3.9"]
 
 
+def test_a_word_that_is_no_label_stays_with_its_figure(user, server, project, reports):
+    server.lanes["reports/quarry.txt:"] = [say("site: quarry\nrelease: before 3.9")]
+    assert gather(user)["verified"]
+    assert "quarry,before 3.9" in (project / "sites.csv").read_text()
+
+
+@pytest.mark.parametrize(("said", "is_taken"), [("-250元", True), ("2024年3月", True), ("250元", False)])
+def test_a_figure_is_found_among_words_without_spaces(user, server, project, reports, said, is_taken):
+    (project / "reports/quarry.txt").write_text("截至2024年3月底的余额为-250元。")
+    server.lanes["reports/quarry.txt:"] = [say(f"site: quarry\nrelease: {said}")] * 2
+    assert gather(user)["verified"] == is_taken == (said in (project / "sites.csv").read_text())
+    assert bool(re.fullmatch(value_pattern({"2024", "3", "-250"}, "元"), said)) == is_taken
+
+
+def test_a_row_that_lacks_a_column_costs_one_attempt(user, server, project, reports):
+    server.lanes["reports/quarry.txt:"].insert(0, say("site: pit\nrelease: 3.9\n\nsite: quarry"))
+    assert gather(user)["verified"]
+    assert "quarry,3.9" in (project / "sites.csv").read_text()
+
+
+def test_a_list_goes_on_after_a_row_that_is_repeated(user, server, project):
+    (project / "log.txt").write_text(f"mill: up\nmill: up\nforge: down\nkiln: up\n{FILLER * 2}")
+    said = "\n\n".join(f"site: {each}" for each in ("Mill", "Mill", "Forge", "Forge", "Kiln"))
+    server.lanes = {"```\nmill: up": [say(said)], "```\nThe weather": [say("None.")] * 9}
+    columns = say("Each file has a list, and a row is one entry.\n- site: Which site is it?")
+    flags = (*TEAM, "--require", "sites.csv")
+    user.task(columns, query("SELECT site FROM findings"), flags=flags, text="List log.txt in sites.csv")
+    assert (project / "sites.csv").read_text().split() == ["site", "Mill", "Mill", "Forge", "Kiln"]
+
+
+def test_a_file_that_fails_costs_no_other_its_row_and_each_is_named(user, server, project, reports):
+    for number in range(24):
+        (project / f"reports/b{number:02}.txt").write_text("It runs release 5.")
+        reply = say(f"site: hut\nrelease: {6 if number in (0, 9) else 5}")
+        server.lanes[f"reports/b{number:02}.txt:"] = [reply] * 2
+    result = gather(user)
+    assert (result["exit_code"], re.findall(r"b\d+\.txt", result["error"])) == (3, ["b00.txt", "b09.txt"])
+    assert len((project / "sites.csv").read_text().split()) == 1 + 25
+
+
+def test_a_page_that_ocr_could_not_read_is_named():
+    (scan := Document()).add("page 1", [], page=1, unread=True)
+    job = Mock(sample=AsyncMock(return_value=[Mock(text="None.", stop="end")]))
+    job.agent.dialogue.window = 8192
+    job.agent.workspace.library.open = AsyncMock(return_value=scan.with_ocr({1: None}))
+    sought = Sought(thing="site", columns={"site": "Which site is it?"})
+    found = asyncio.run(gathering.gather(job, ["/workspace/scan.pdf"], sought))
+    assert found == ([], ["OCR failed on a page of scan.pdf."])
+
+
 def test_queries_that_disagree_leave_every_row_and_say_so(user, project, reports):
     user.env["APODEX_CLI_SAMPLES"] = "2"
     queries = [query(f"SELECT site, {number} AS release FROM findings LIMIT 1") for number in range(6)]
@@ -151,6 +207,32 @@ def test_only_the_lines_that_use_a_name_are_rewritten(user, server, project, mod
         )
     user.run("revert", "-y")
     assert user.files() == before
+
+
+@pytest.mark.parametrize("path", ["src/shop/", "./src/shop/*.py"])
+def test_a_path_does_not_stand_for_all_of_its_first_folder(user, server, project, modules, path):
+    (project / "src").mkdir()
+    (project / "shop").rename(project / "src/shop")
+    (project / "src/other.py").write_text("class Cart(object):\n    pass\n")
+    result = user.task(*server.choices, flags=TEAM, text=f"In {path}, inherit from `object` no more")
+    assert (result["exit_code"], len(boards(result["events"])[-1])) == (0, 2)
+    assert "(object)" in (project / "src/other.py").read_text()
+
+
+def test_a_rewritten_file_keeps_its_encoding_and_line_endings(user, server, project, modules):
+    text = (project / "shop/till.py").read_text().replace("An object", "A café")
+    before = text.rstrip().replace("\n", "\r\n").encode("cp1252")
+    (project / "shop/till.py").write_bytes(before)
+    assert change(user, server)["exit_code"] == 0
+    assert (project / "shop/till.py").read_bytes() == before.replace(b"(object)", b"")
+
+
+def test_a_line_does_not_lose_its_backticks(user, server, project, modules):
+    (project / "shop/tag.js").write_text(before := "show(object, `${price}`);\n")
+    server.lanes["show(object"] = [say("New line: `show('${price}');`")]
+    result = change(user, server)
+    assert (result["exit_code"], "shop/tag.js:1" in result["error"]) == (3, True)
+    assert (project / "shop/tag.js").read_text() == before
 
 
 def test_modules_get_no_workers_for_a_change_that_is_at_no_name(user, server, modules):
