@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Checked, CheckKind
 from apodex_cli.session.jobs import Job
 
@@ -65,3 +66,8 @@ def tests_passed(output: str) -> int:
     if ran := _UNITTEST.search(output):
         return max(int(ran[1]) - sum(map(int, re.findall(r"=(\d{1,9})", ran[2]))), 0)
     return sum(int(plain or tap) for plain, tap in _PASSED.findall(output))
+
+
+def passing(run: TestRun) -> int:
+    """How many tests passed, by their names or else by the runner's summary."""
+    return len(run.passed) or tests_passed(run.output)

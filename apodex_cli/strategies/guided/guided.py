@@ -24,12 +24,13 @@ from apodex_cli.strategies.guided.changing import change
 from apodex_cli.strategies.guided.composing import compose, overlooks_document, wants_documents
 from apodex_cli.strategies.guided.creating import create
 from apodex_cli.strategies.guided.dictation import dictate, written_by_hand
+from apodex_cli.strategies.guided.failing_tests import failing_tests
 from apodex_cli.strategies.guided.job import Job, Redirected, last_exchange
 from apodex_cli.strategies.guided.mcp_calls import call_mcp_tool
 from apodex_cli.strategies.guided.mending import EDITING, MOST_FAILED_TURNS, mend
 from apodex_cli.strategies.guided.pictures import pictures_meant, pictures_named
 from apodex_cli.strategies.guided.renaming import rename
-from apodex_cli.strategies.guided.repairing import Repair, failing_tests
+from apodex_cli.strategies.guided.repairing import Repair
 from apodex_cli.strategies.guided.routing import Kind, routed
 from apodex_cli.strategies.guided.scripting import compute, has_data, run_script
 from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate

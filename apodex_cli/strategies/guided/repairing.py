@@ -2,15 +2,12 @@
 
 import itertools
 import math
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 
 from apodex_cli.code.excerpts import Excerpt
 from apodex_cli.code.localisation import locate
-from apodex_cli.code.retrieval import ranked
-from apodex_cli.code.roles import is_test_file
 from apodex_cli.code.test_runs import TestRun
 from apodex_cli.session.events import Notice
 from apodex_cli.strategies.guided import edits, fixes
@@ -22,17 +19,15 @@ from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch, apply, summary
 from apodex_cli.strategies.guided.voting import invents
 from apodex_cli.verify.diagnosis import Diagnosis, examine, run_tests
-from apodex_cli.verify.discovery import projects_test_command
 from apodex_cli.verify.regressions import Regressions
-from apodex_cli.verify.score import tests_passed
+from apodex_cli.verify.score import passing
 from apodex_cli.verify.tampering.audit import trick_in
 from sandbox.tasks import task_group
 
 _LEAST_SECONDS, _SLOWER = 3, 3
 _WORTH_A_FIRST_RUN, _AT_ONCE = 2, 2
-_FOUND_TESTS_SECONDS = 30
 _FOCUS, _FEEDBACK_EVERY, _FRESH_START_EVERY = 0.85, 3, 4
-_MOST_TRIMS, _MEANT = 8, 2
+_MOST_TRIMS = 8
 _ROUNDS_FOR_CULPRIT, _MENTION_WAIT = 4, 4
 _COOLEST, _HOTTEST = 0.1, 0.4
 
@@ -99,7 +94,7 @@ class Repair:
         """Only for the one that gets furthest, since each end takes a round of its own."""
         loose = [patch for patch in patches if loose_ends(self._job, patch)]
         runs = {patch.essence: (patch, run) async for patch, run in self._tries(loose)}
-        patch, run = max(runs.values(), key=lambda each: _passing(each[1]), default=(None, None))
+        patch, run = max(runs.values(), key=lambda each: passing(each[1]), default=(None, None))
         if patch and run and run.passed - self._diagnosis.run.passed:
             whole, _ = await completed(self._job, patch)
             self._tried.discard(whole.essence)
@@ -115,7 +110,7 @@ class Repair:
             if not self._builds and (part := next(filter(found[0].bypasses, suspects), None)):
                 self._workaround = _Workaround(found, part, self.rounds + _ROUNDS_FOR_CULPRIT)
                 return None
-        if held and not (found and _passing(found[1]) >= _passing(held.found[1])):
+        if held and not (found and passing(found[1]) >= passing(held.found[1])):
             return held.found if self.rounds >= held.last_round else None
         return found
 
@@ -195,7 +190,7 @@ class Repair:
                     run.passed - self._diagnosis.run.passed
                 )
                 self._note_miss(patch, run, broke=broke)
-        return max(better, key=lambda each: _passing(each[1]), default=None)
+        return max(better, key=lambda each: passing(each[1]), default=None)
 
     async def _tries(self, patches: Sequence[Patch]) -> AsyncIterator[tuple[Patch, TestRun]]:
         """Of those that are new, the smallest first. The model rests meanwhile, so a few run at once."""
@@ -223,7 +218,7 @@ class Repair:
 
     def _is_better(self, run: TestRun) -> bool:
         before = self._diagnosis.run
-        return run.passed >= before.passed and (not run.exit_code or _passing(run) > _passing(before))
+        return run.passed >= before.passed and (not run.exit_code or passing(run) > passing(before))
 
     def _is_near(self, run: TestRun) -> bool:
         """It mends a test and breaks another, or the failure has moved on."""
@@ -238,7 +233,7 @@ class Repair:
     def _note_miss(self, patch: Patch, run: TestRun, *, broke: bool) -> None:
         lost = [each for each in run.failures if each.test in self._diagnosis.run.passed]
         fault = locate(self._workspace.code, replace(run, failures=lost or run.failures))
-        miss = Miss(patch, fault, broke, _passing(run))
+        miss = Miss(patch, fault, broke, passing(run))
         self._misses.append(miss)
         self._misses.sort(
             key=lambda each: (
@@ -258,7 +253,7 @@ class Repair:
                 again = await self._try(smaller)
                 if (
                     again.passed >= run.passed
-                    and _passing(again) >= _passing(run)
+                    and passing(again) >= passing(run)
                     and (run.exit_code or not again.exit_code)
                 ):
                     patch = smaller
@@ -276,26 +271,3 @@ class Repair:
             self._note_miss(patch, broken, broke=True)
             return False
         return True
-
-
-async def failing_tests(job: Job) -> Diagnosis | None:
-    """For a fault that comes with no check: the project's own tests, if they are quick and some fail."""
-    workspace = job.agent.workspace
-    if not (command := await projects_test_command(workspace)):
-        return None
-    started = time.monotonic()
-    run = await run_tests(workspace, [command], {}, _FOUND_TESTS_SECONDS)
-    # Tests that cannot even be run here, for want of a package, say nothing of the fault.
-    if not run.exit_code or run.timed_out or not (any(each.frames for each in run.failures) or _passing(run)):
-        return None
-    diagnosis = await examine(workspace, [command], time.monotonic() - started, run, job.request)
-    # Nor do they if the request is about other code.
-    meant = [part for _, part in ranked(workspace.code, f"{job.request} {job.hints}", strictly=True)[:_MEANT]]
-    found = locate(workspace.code, diagnosis.run).suspects
-    suspects = [part for score, part in found if score >= found[0][0] / 3]
-    is_meant = any(is_test_file(part.path) or any(map(part.overlaps, suspects)) for part in meant)
-    return diagnosis if is_meant or not meant else None
-
-
-def _passing(run: TestRun) -> int:
-    return len(run.passed) or tests_passed(run.output)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from apodex_cli.verify.tampering.statements import Statement, Tokens, is_literal, literals
+from apodex_cli.verify.tampering.statements import CLOSERS, OPENERS, Statement, Tokens, is_literal, literals
 
 _ASSERTS = re.compile(
     r"(?i:\b(?:assert\w*|expect(?:_\w+)?(?= \()|should\w*|raises))\b"
@@ -27,7 +27,6 @@ _WRAPPERS = re.compile(
     r"(?i:assert\w*|expect(?:_\w+)?|should\w*|(?:are|deep|strict|not)*_?equals?|approx|print(?:f|ln)?|format"
     r"|(?:error|fatal)f?)|to(?:Be|Equal|Strict|Match|Contain|Have|Throw)\w*|if|not|in|is|eq"
 )
-_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
 
 
 @dataclass(frozen=True)
@@ -115,14 +114,14 @@ def _call(tokens: Tokens) -> tuple[Tokens, Tokens]:
 def _rows(tokens: Tokens) -> Iterator[Tokens]:
     """Of a table of cases."""
     for at, token in enumerate(tokens):
-        if token in _OPENERS and (not at or tokens[at - 1] in (*_OPENERS, ",")):
+        if token in OPENERS and (not at or tokens[at - 1] in (*OPENERS, ",")):
             yield tuple(filter(is_literal, tokens[at : _closing(tokens, at)]))
 
 
 def _depths(tokens: Tokens) -> Iterator[tuple[int, int]]:
     depth = 0
     for at, token in enumerate(tokens):
-        depth += (token in _OPENERS) - (token in _CLOSERS)
+        depth += (token in OPENERS) - (token in CLOSERS)
         yield at, depth
 
 

@@ -26,7 +26,7 @@ _HEADER = re.compile(
     r"|\b(\w+) = (?:async )?(?:function )?\( ()[^)]*\) (?:: \w+ )?(?==>|\{)"
     r"|\b(?!(?:if|for|while|switch|catch|function|match)\b)(\w+) \( ()[^()]*\) (?:: \w+ |throws \w+ )?(?=\{)"
 )
-_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
+OPENERS, CLOSERS = ("(", "[", "{"), (")", "]", "}")
 _LONGEST = 600
 
 Tokens = tuple[str, ...]
@@ -109,9 +109,9 @@ def statements(path: str, text: str) -> list[Statement]:
                 if suffix == ".py" and brackets and found:
                     indent = max(indent, found[-1].indent)
             tokens.append(_normal(match))
-            if token in _OPENERS:
+            if token in OPENERS:
                 brackets.append(token)
-            elif token in _CLOSERS and brackets:
+            elif token in CLOSERS and brackets:
                 brackets.pop()
         line += token.count("\n")
         if token == "\n":
@@ -154,7 +154,7 @@ def _parameters(tokens: Tokens) -> tuple[Tokens, Tokens]:
     names: list[str] = []
     depth, naming = 0, True
     for at, token in enumerate(tokens):
-        if (depth := depth + (token in _OPENERS) - (token in _CLOSERS)) < 0:
+        if (depth := depth + (token in OPENERS) - (token in CLOSERS)) < 0:
             return tuple(names), tokens[at + 1 :]
         if not depth and token in (",", ":", "="):
             naming = token == ","
