@@ -63,13 +63,17 @@ async def structured_answer(dialogue: Dialogue, budget: Budget, schema: Json) ->
     """Holds the final answer, and nothing before it, to the user's JSON Schema."""
 
     async def attempt(fault: str | None) -> Reply:
-        dialogue.say(prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault))
+        dialogue.say(schema_prompt(schema, fault))
         reply = await dialogue.reply(Request(budget.next_reply(), Schema(schema)))
         dialogue.close_calls()
         budget.spend(reply.usage)
         return reply
 
     return json.dumps(await first_that_fits(attempt, schema), ensure_ascii=False)
+
+
+def schema_prompt(schema: Json, fault: str | None) -> str:
+    return prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
 
 
 async def first_that_fits(

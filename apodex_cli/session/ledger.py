@@ -232,8 +232,7 @@ class Ledger:
         foreign = tuple(sorted({*step.foreign()})) if step else ()
         ended = Stepped(**started.model_dump(exclude={"type", "parent"}), after=after, out_of_reach=foreign)
         if cut_at is not None and ended.undoes:
-            undone = [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
-            own = self.checkpoints.reverted_paths(ended.step, undone, ended.keep)
+            own = self.checkpoints.reverted_paths(ended.step, self._undone_by(ended), ended.keep)
             ended = ended.model_copy(update={"paths": own})
         paths = tuple(change.path for change in self.changes([ended]))
         if hidden and (
@@ -292,9 +291,11 @@ class Ledger:
         except OSError:
             return 0
 
+    def _undone_by(self, ended: Stepped) -> list[Step]:
+        return [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
+
     def _is_partial(self, ended: Stepped) -> bool:
         if not ended.undoes:
             return False
-        steps = [each.step for each in history.steps(self.log.events) if each.id in ended.undoes]
-        rest = self.checkpoints.plan_revert([*steps, ended.step], keep=ended.keep)
+        rest = self.checkpoints.plan_revert([*self._undone_by(ended), ended.step], keep=ended.keep)
         return any(entry.action != "uncaptured" for entry in rest.entries)

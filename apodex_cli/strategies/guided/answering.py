@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from apodex_cli.agent.asking import first_that_fits
+from apodex_cli.agent.asking import first_that_fits, schema_prompt
 from apodex_cli.agent.briefing.briefing import mentioned_in
 from apodex_cli.agent.briefing.leads import pointed_to
 from apodex_cli.agent.dialogue import Question
@@ -155,7 +155,7 @@ async def reply_from(
     shown = [(name, explained(text.strip("\n"))) for name, text in material]
 
     async def attempt(fault: str | None) -> Reply:
-        wanted = schema and prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
+        wanted = schema and schema_prompt(schema, fault)
         text = prompt(
             "answer",
             material=shown,

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.excerpts import Excerpt, excerpts
 from apodex_cli.code.index import CodeIndex
@@ -16,7 +15,7 @@ from apodex_cli.code.signatures import spelt_in
 from apodex_cli.code.synopses import synopses
 from apodex_cli.code.words import words
 from apodex_cli.session.jail_paths import full_path
-from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.tools.clipping import clip
 from apodex_cli.tools.listing import code_index
 
@@ -77,10 +76,10 @@ async def _likeliest(job: Job, found: Sequence[tuple[float, Excerpt]]) -> list[E
         return searched
     request = clip(job.request, _REQUEST_CHARS)
     listed = zip(offered, synopses(offered, f"{request} {job.hints}"), strict=True)
-    question = Question(prompt("choose", job=job, request=request, listed=[*listed]), thinks=False)
+    question = prompt("choose", job=job, request=request, listed=[*listed])
     # Held to the listed names, it takes any that starts like the one that it wanted.
     regex = "\n".join(rf"{number + 1}\. `[\w.]{{1,80}}`" for number in range(_CHOSEN))
-    (reply,) = await job.sample(question, _CHOICE_TOKENS, regex, count=1, heat=COLDEST)
+    reply = await job.likeliest(question, _CHOICE_TOKENS, regex)
     said = re.findall("`(.*)`", reply.text)
     chosen = [part for name in said for part in offered if f".{part.name}".endswith(f".{name}")]
     turns = zip_longest([*dict.fromkeys(chosen)][:_CHOSEN], searched)

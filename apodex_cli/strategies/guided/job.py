@@ -56,6 +56,11 @@ class Job:
             requests[0] = replace(request, extra_temperature=COLDEST)
         return await agent.sample(replace(question, pictures=self.pictures), *requests)
 
+    async def likeliest(self, text: str, tokens: int, regex: str) -> Reply:
+        """One reply, at no temperature and without thinking."""
+        (reply,) = await self.sample(Question(text, thinks=False), tokens, regex, count=1, heat=COLDEST)
+        return reply
+
     @property
     def thinking_room(self) -> int:
         config = self.agent.config

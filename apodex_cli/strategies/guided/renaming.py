@@ -2,14 +2,13 @@
 
 import re
 
-from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.renaming import renamed
 from apodex_cli.code.retrieval import defining
 from apodex_cli.code.words import words
 from apodex_cli.strategies.guided.changing import change, conclude
 from apodex_cli.strategies.guided.finding import may_edit
-from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.strategies.guided.scripting import run_script
 from apodex_cli.tools.listing import code_index
@@ -36,13 +35,7 @@ async def rename(job: Job) -> str | None:
     defined = settled or defined
     pairs = [f"(?:{'|'.join(defined)}) -> (?:{'|'.join(free)})"] if defined and free else []
     regex = "|".join(pairs if pairs and settled else [*pairs, _FILES, _VALUE])
-    (reply,) = await job.sample(
-        Question(prompt("rename", job=job, files=_FILES, value=_VALUE), thinks=False),
-        _TOKENS,
-        regex,
-        count=1,
-        heat=COLDEST,
-    )
+    reply = await job.likeliest(prompt("rename", job=job, files=_FILES, value=_VALUE), _TOKENS, regex)
     if reply.text.strip() == _FILES:
         return await run_script(job)
     old, _, new = (word.strip("` \n") for word in reply.text.partition(" -> "))

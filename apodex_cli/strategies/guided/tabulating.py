@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.asking import first_that_fits
+from apodex_cli.agent.asking import first_that_fits, schema_prompt
 from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.documents import kinds
@@ -87,7 +87,7 @@ async def _as_json(job: Job, vote: Vote) -> str:
     schema, shown = job.task.schema or {}, _evidence(job, vote)
 
     async def attempt(fault: str | None) -> Reply:
-        wanted = prompt("structured", schema=json.dumps(schema, ensure_ascii=False), fault=fault)
+        wanted = schema_prompt(schema, fault)
         text = prompt(
             "answer",
             material=[("The result", shown)],

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
 from apodex_cli.code.words import code_names, words
@@ -13,7 +12,7 @@ from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document
 from apodex_cli.session.jail_paths import full_path, short_name
 from apodex_cli.session.records import Card, Sought
-from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.routing import Kind, routed
 from apodex_cli.strategies.guided.tabulating import deliverables
 from apodex_cli.strategies.team.gathering import reading_room, sections
@@ -100,7 +99,7 @@ async def _sought(job: Job, files: int) -> Sought | None:
 
 
 async def _answer(job: Job, text: str, regex: str) -> str:
-    (reply,) = await job.sample(Question(text, thinks=False), _TOKENS, regex, count=1, heat=COLDEST)
+    reply = await job.likeliest(text, _TOKENS, regex)
     return reply.text.strip() if reply.stop == "end" else ""
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.source import Source
 from apodex_cli.code.syntax import new_syntax_error
@@ -12,7 +11,7 @@ from apodex_cli.documents.lines import indent_of
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.status import Unverified
 from apodex_cli.strategies.guided.changing import conclude
-from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.patches import Patch
 from apodex_cli.tools.listing import code_index
 from apodex_cli.verify.regressions import Regressions
@@ -54,9 +53,8 @@ async def _rewritten(job: Job, line: str) -> str | None:
     if "`" in line:
         # The reply's form has no room for one, and without its backticks a template is another string.
         return None
-    question = Question(prompt("rewrite_line", job=job, line=line), thinks=False)
     tokens = 2 * job.agent.config.model.count(line) + _SPARE_TOKENS
-    (reply,) = await job.sample(question, tokens, _NEW_LINE, count=1, heat=COLDEST)
+    reply = await job.likeliest(prompt("rewrite_line", job=job, line=line), tokens, _NEW_LINE)
     if not (new := re.fullmatch(_NEW_LINE, reply.text.strip())) or new[1].strip() == line:
         return None
     return new[1].strip() if {*words(line)} ^ {*words(new[1])} <= {*words(job.request)} else None
