@@ -1,10 +1,10 @@
 """How a small model splits more than it can read. It says what is wanted, and the runtime cuts."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from apodex_cli.agent.dialogue import Question
 from apodex_cli.agent.prompting import prompt
 from apodex_cli.code.languages import is_code
 from apodex_cli.code.words import code_names, words
@@ -12,7 +12,7 @@ from apodex_cli.documents import kinds
 from apodex_cli.documents.document import Document
 from apodex_cli.session.jail_paths import full_path, short_name
 from apodex_cli.session.records import Card, Sought
-from apodex_cli.strategies.guided.job import COLDEST, Job
+from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.routing import Kind, routed
 from apodex_cli.strategies.guided.tabulating import deliverables
 from apodex_cli.strategies.team.gathering import reading_room, sections
@@ -99,12 +99,12 @@ async def _sought(job: Job, files: int) -> Sought | None:
 
 
 async def _answer(job: Job, text: str, regex: str) -> str:
-    (reply,) = await job.sample(Question(text, thinks=False), _TOKENS, regex, count=1, heat=COLDEST)
+    reply = await job.likeliest(text, _TOKENS, regex)
     return reply.text.strip() if reply.stop == "end" else ""
 
 
 def _dealt(paths: Sequence[str], most: int) -> list[tuple[str, ...]]:
-    size = -(-len(paths) // most)
+    size = math.ceil(len(paths) / most)
     return [tuple(paths[at : at + size]) for at in range(0, len(paths), size)]
 
 
@@ -113,5 +113,5 @@ def _spans(document: Document | str, room: int, most: int) -> list[tuple[int, in
     if isinstance(document, str):
         return [None]
     starts = [each.start for each in sections(document.lines, range(len(document.lines)), room)]
-    cuts = [*starts[:: -(-len(starts) // most) or 1], len(document.lines)]
+    cuts = [*starts[:: math.ceil(len(starts) / most) or 1], len(document.lines)]
     return [(start + 1, end) for start, end in pairwise(cuts)]
