@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from pathlib import PurePosixPath
 
-from apodex_cli.agent.briefing.leads import words_in
 from apodex_cli.agent.briefing.orientation import Survey
 from apodex_cli.code.languages import is_code
 from apodex_cli.code.roles import is_test_file
@@ -21,31 +20,24 @@ _PATH = re.compile(r"[\w.-]+(?:/(?!\*\*)[\w.*-]+)*")
 
 
 def named_in(request: str, files: Sequence[str]) -> list[str]:
-    """The inputs, and the files whose own name or folder's name is in the request."""
-    said = words_in(request)
-    return [
-        name
-        for name in files
-        if (name.startswith("/inputs/") or said & set(PurePosixPath(name).parts)) and not is_test_file(name)
-    ]
+    """The inputs, and the files whose own name or folder's name is in the request.
 
-
-def _within_paths(request: str, files: Sequence[str]) -> list[str]:
-    """A path such as src/shop/ names one folder, and not all of src/."""
+    A path such as src/shop/ names one folder, and not all of src/.
+    """
     known = {part for name in files for part in PurePosixPath(name).parts}
     spelt = (path.rstrip(".").split("/") for path in _PATH.findall(request))
     # What comes before the first known name, such as ./, leads to the project.
     paths = {"/".join(dropwhile(lambda part: part not in known, parts)).rstrip("/") for parts in spelt} - {""}
     globs = "|".join(re.escape(path).replace(r"\*", "[^/]*") for path in paths)
     meant = re.compile(f"^/inputs/|(?:^|/)(?:{globs})(?:/|$)")
-    return [name for name in files if meant.search(name)]
+    return [name for name in files if meant.search(name) and not is_test_file(name)]
 
 
 def readable(request: str, project: Survey) -> list[str]:
     """Documents and code. Tables are left out, since a query reads them at any size."""
     return [
         name
-        for name in _within_paths(request, named_in(request, [*project.files, *project.inputs]))
+        for name in named_in(request, [*project.files, *project.inputs])
         if is_code(name) or kinds.suffix(name) in kinds.SEARCHED - kinds.TABLES - kinds.PICTURES
     ]
 

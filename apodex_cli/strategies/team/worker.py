@@ -20,7 +20,7 @@ from apodex_cli.session.failures import as_stop
 from apodex_cli.session.jail_paths import short_name
 from apodex_cli.session.jobs import jobs
 from apodex_cli.session.log import Log
-from apodex_cli.session.records import Card
+from apodex_cli.session.records import Card, Row
 from apodex_cli.session.status import Status, Unverified
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.solo import work
@@ -65,7 +65,8 @@ async def see_through(assignment: Assignment, lead: Agent, teams_checks: Checks,
         request=assignment.request,
         cites=settings.reviews and not config.guided,
     )
-    stop, findings, rows = None, "", []
+    stop, findings = None, ""
+    rows: list[Row] = []
     try:
         commands, owed = _own_checks(assignment, teams_checks), await _owed(card, lead, teams_checks)
         # The coordinator's checks rule on changed tests, with the whole of the work in sight.

@@ -11,6 +11,7 @@ from apodex_cli.documents.document import Document
 from apodex_cli.session.records import Sought
 from apodex_cli.strategies.team import gathering
 from apodex_cli.strategies.team.gathering import sections, value_pattern
+from apodex_cli.strategies.team.material import named_in
 from tests.apodex_cli.scripted import code, say
 from tests.apodex_cli.team.crew import TEAM, boards, states
 
@@ -254,3 +255,9 @@ def test_a_team_is_suggested_for_more_than_the_window_holds(user, server, report
     user.env["APODEX_CLI_RESTARTS"], server.window, server.lanes = "false", window, {}
     events = user.task(say("Seen."), text="Look through reports/")["events"]
     assert any("agent_team" in event.get("text", "") for event in events) == is_suggested
+
+
+def test_a_failing_test_or_a_request_names_only_the_files_on_its_paths():
+    files = ["src/shop/cart.py", "src/shop/till.py", "src/other.py", "docs/a.md", "/inputs/b.md"]
+    assert named_in('Mend it\nFile "/workspace/src/shop/cart.py", line 3', files) == [files[0], files[-1]]
+    assert named_in("Sum up docs and other.py.", files) == files[2:]
