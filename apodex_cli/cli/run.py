@@ -24,6 +24,14 @@ def with_resume_value(arguments: list[str]) -> list[str]:
     ]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"apodex {version('apodex-cli')}")
+        raise typer.Exit
+
+
 def run(
     ctx: typer.Context,
     task: Annotated[str | None, Argument(help="What to do. With -p, - reads it from stdin.")] = None,
@@ -90,6 +98,9 @@ def run(
     mount: options.Mount = None,
     env: options.Env = None,
     command_timeout: options.CommandTimeout = None,
+    _version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
 ) -> None:
     """An agent that works offline, in a jail, and can undo what it did.
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pexpect
@@ -28,6 +29,12 @@ def test_help_imports_nothing_heavy(user):
     modules = imported(user, "--help")
     assert "typer" in modules
     assert not modules & (ENGINE | SELDOM | {"asyncio", "pydantic", "rich", "git", "jinja2", "httpx"})
+
+
+def test_version_prints_the_packages_version_and_runs_no_task(user):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    done = user.run("-p", "go", "--version")
+    assert (done.returncode, done.out) == (0, f"apodex {project['version']}\n")
 
 
 def test_a_one_shot_run_imports_only_what_it_needs(user, server):
