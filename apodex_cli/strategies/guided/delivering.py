@@ -22,6 +22,7 @@ from apodex_cli.tools.table_files import table_files, together
 _LAYOUT_TOKENS, _KEYS_TOKENS = 200, 120
 _CHART = (".png", ".svg")
 _MOST_KEYS = 6
+_DIGITS = re.compile(r"\d+")
 
 
 async def deliver(job: Job, files: Sequence[TableFile], names: Sequence[str]) -> dict[str, Vote]:
@@ -77,7 +78,11 @@ async def _keys(job: Job, name: str, said: str) -> list[tuple[str, str]]:
     question = Question(prompt("keys", name=name, said=said), thinks=False)
     (reply,) = await job.sample(question, _KEYS_TOKENS, regex, count=1, likeliest_first=True)
     found = re.findall(rf"(?m)^- ({known}): (.+)", reply.text) if reply.stop == "end" else []
-    return [*dict(found).items()]
+    # The model may give an example for a meaning, and its queries would then look for that figure.
+    given = {*_DIGITS.findall(said)}
+    return [
+        (key, text if given.issuperset(_DIGITS.findall(text)) else "") for key, text in dict(found).items()
+    ]
 
 
 def _is_no_value(made: Sequence[TableFile], sql: str, result: Result) -> str:

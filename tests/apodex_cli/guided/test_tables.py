@@ -97,6 +97,17 @@ def test_each_key_of_a_json_file_has_a_query_of_its_own(small, project):
     assert json.loads((project / "s.json").read_text()) == {"total": 760.1264, "best": "Brae"}
 
 
+def test_a_figure_that_the_model_makes_up_for_a_key_is_in_no_later_question(small, server):
+    keys = say("- total: 1234567.89\n- big: the towns above 400")
+    big = "SELECT count(*) FROM sales WHERE units > 400"
+    result = small.task(
+        keys, *sql(TOTAL, big), text="From sales.csv, write s.json with total, and big (over 400)."
+    )
+    asked = [each["messages"][-1]["content"] for each in server.requests]
+    aims = {text.rpartition("one value: ")[2].strip() for text in asked if "one value: " in text}
+    assert (result["exit_code"], aims) == (0, {"total", "big, the towns above 400"})
+
+
 def test_a_value_that_the_request_names_is_not_overlooked_and_a_file_is_its_folders_singular(small, project):
     (project / "probes").mkdir()
     for name, values in (("east", "4\n-999\n6"), ("west", "1\n3\n8")):
