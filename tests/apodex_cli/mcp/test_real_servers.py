@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,9 @@ from tests.sandbox.podman import private_podman
 
 pytestmark = pytest.mark.slow
 
-PINNED = ("mcp-server-time==2026.10.19", "mcp-server-git==2026.10.19", "mcp==2.4.1")
+PINNED = ("mcp-server-time==2026.10.19", "mcp-server-git==2026.10.19")
+# For what they depend on, too: from 3.3, GitPython opens no repository with Debian 12's git.
+LOCK = Path(__file__).parents[3] / "requirements" / "dev.txt"
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +23,7 @@ def programs(tmp_path_factory):
     venv = tmp_path_factory.mktemp("servers")
     subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, venv], check=True)
     install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", venv / "bin/python"]
-    subprocess.run([*install, *PINNED], check=True)
+    subprocess.run([*install, "--constraint", LOCK, *PINNED], check=True)
     return {
         name: {"command": str(venv / f"bin/mcp-server-{name}"), "timeout": 90} for name in ("time", "git")
     }
