@@ -66,7 +66,10 @@ async def gather(job: Job, paths: Sequence[str], sought: Sought) -> tuple[list[R
             document = await job.agent.workspace.library.open(path)
             if document.cut or document.unread:
                 raise Unverified(f"{name} is too long to be read whole. Split it.")
-            rows += [Row(source=name, values=each) for each in await _rows_of(job, path, document, sought)]
+            found = await _rows_of(job, path, document, sought)
+            rows += [Row(source=name, values=each) for each in found]
+            if sought.is_one_row and not found:
+                gaps.append(f"Nothing was found in {name}.")
             if any(document.lines[each.start].endswith(f": {OCR_FAILED}]") for each in document.sections):
                 gaps.append(f"OCR failed on a page of {name}.")
         except (FileError, Unverified) as failure:

@@ -16,7 +16,7 @@ from apodex_cli.tools.workspace import Workspace
 MOST_FILES = 200
 CHARS_PER_TOKEN = 3.5
 _PARSING_SECONDS, _OCR_SECONDS = 120, 3600
-_PATH = re.compile(r"[\w.-]+(?:/(?!\*\*)[\w.*-]+)*")
+_PLAIN_NAME = re.compile(r"[\w.-]+")
 
 
 def named_in(request: str, files: Sequence[str]) -> list[str]:
@@ -25,7 +25,11 @@ def named_in(request: str, files: Sequence[str]) -> list[str]:
     A path such as src/shop/ names one folder, and not all of src/.
     """
     known = {part for name in files for part in PurePosixPath(name).parts}
-    spelt = (path.rstrip(".").split("/") for path in _PATH.findall(request))
+    # A name with a space or a bracket can be told from the words around it only by being known.
+    unusual = [part for part in known if part != "/" and part in request and not _PLAIN_NAME.fullmatch(part)]
+    whole = "".join(rf"{re.escape(part)}(?!\w)|" for part in sorted(unusual, key=len, reverse=True))
+    written = re.findall(rf"(?:{whole}[\w.-]+)(?:/(?!\*\*)(?:{whole}[\w.*-]+))*", request)
+    spelt = (path.rstrip(".").split("/") for path in written)
     # What comes before the first known name, such as ./, leads to the project.
     paths = {"/".join(dropwhile(lambda part: part not in known, parts)).rstrip("/") for parts in spelt} - {""}
     globs = "|".join(re.escape(path).replace(r"\*", "[^/]*") for path in paths)

@@ -48,7 +48,12 @@ class Planner:
             return []
         has_faults = any(each.kind is CheckKind.COMMAND for each in self.checks.failing)
         is_pairing = not by_file or by_file.has_several_outputs or has_faults
-        if not (is_pairing or board.cards) and (wide := await self._wide_material()):
+        names = [] if is_pairing or board.cards else readable(self.request, self.project)
+        if len(names) > MOST_FILES:
+            limit = f"The request names {len(names)} files, and a small model splits at most {MOST_FILES}."
+            self.lead.log.show(Notice(text=limit))
+            return []
+        if names and (wide := await self._wide_material(names)):
             self.lead.log.show(Notice(text="The coordinator is planning."))
             # What the user types meanwhile waits for the board.
             lead = Agent(self.lead.config, self.lead.workspace, self.lead.dialogue, self.lead.budget, [])
@@ -84,10 +89,8 @@ class Planner:
         standing = [card for card in board.having("pending", "active") if card.number not in dropped]
         return [*cancelled, *_ordered(new, standing, {*map(in_jail, self.files)})]
 
-    async def _wide_material(self) -> dict[str, Document | str]:
+    async def _wide_material(self, names: Sequence[str]) -> dict[str, Document | str]:
         """The request's documents and modules, if they are more than a small model reads at once."""
-        if len(names := readable(self.request, self.project)) > MOST_FILES:
-            return {}
         found = await documents(names, self.lead.workspace)
         size = sum(map(tokens_in, found.values()))
         return found if size > min(self.lead.dialogue.window // 2, _AT_ONCE_TOKENS) else {}

@@ -127,6 +127,22 @@ def test_a_file_that_fails_costs_no_other_its_row_and_each_is_named(user, server
     assert len((project / "sites.csv").read_text().split()) == 1 + 25
 
 
+def test_a_document_that_gives_no_row_is_named(user, server, project, reports):
+    server.lanes["reports/quarry.txt:"] = [say("site: not stated\nrelease: not stated")]
+    result = gather(user)
+    assert (result["exit_code"], "Nothing was found in reports/quarry.txt" in result["error"]) == (3, True)
+    assert len((project / "sites.csv").read_text().split()) == 3
+
+
+def test_too_many_files_are_not_split_in_part(user, server, project):
+    (project / "reports").mkdir()
+    for number in range(201):
+        (project / f"reports/{number}.txt").write_text("It runs release 5.")
+    events = user.task(*[say("Seen.")] * 3, flags=TEAM, text="Look through reports/")["events"]
+    notices = " ".join(event.get("text", "") for event in events)
+    assert "names 201 files" in notices and "works alone" in notices and "is planning" not in notices
+
+
 def test_a_page_that_ocr_could_not_read_is_named():
     (scan := Document()).add("page 1", [], page=1, unread=True)
     job = Mock(sample=AsyncMock(return_value=[Mock(text="None.", stop="end")]))
@@ -261,3 +277,17 @@ def test_a_failing_test_or_a_request_names_only_the_files_on_its_paths():
     files = ["src/shop/cart.py", "src/shop/till.py", "src/other.py", "docs/a.md", "/inputs/b.md"]
     assert named_in('Mend it\nFile "/workspace/src/shop/cart.py", line 3', files) == [files[0], files[-1]]
     assert named_in("Sum up docs and other.py.", files) == files[2:]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Sum up Site reports/", [0, 1]),
+        ('Sum up "Site reports/Q1 (final).docx".', [0]),
+        ("Sum up ./Site reports/*.md and Q&A.md", [1, 3]),
+        ("Sum up reports/", [2]),
+    ],
+)
+def test_a_name_may_have_spaces_and_signs(text, named):
+    files = ["Site reports/Q1 (final).docx", "Site reports/a.md", "reports/b.md", "Q&A.md"]
+    assert named_in(text, files) == [files[at] for at in named]
