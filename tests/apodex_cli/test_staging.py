@@ -10,6 +10,7 @@ import pytest
 from sandbox import landing
 from tests.apodex_cli.scripted import bash, say
 from tests.checkpoints.project import CACHE_TAG, git
+from tests.sandbox.overlays import needs_overlays
 
 PAUSE = "touch /tmp/paused; until [ -e /tmp/saved ]; do sleep 0.01; done"
 RENAME = """perl -e 'rename "old", "new" or die $!'"""
@@ -36,6 +37,7 @@ def old(project):
     return project / "old"
 
 
+@needs_overlays
 def test_a_save_is_neither_committed_nor_reverted(user, project):
     git(project, "config", "user.name", "test")
     git(project, "config", "user.email", "test@example.com")
@@ -56,6 +58,7 @@ def test_a_save_is_neither_committed_nor_reverted(user, project):
         pytest.param(f"rm -r old; mkdir -p old/deep; {PAUSE}", marks=pytest.mark.slow),
     ],
 )
+@needs_overlays
 def test_a_save_wins_over_the_commands_change_and_the_model_is_told(user, server, old, command):
     run_while(user, f"{command}; touch made", lambda: (old / "deep/file").write_text("mine"))
     assert (old.parent / "made").exists()
@@ -90,6 +93,7 @@ def test_a_command_that_renames_a_folder_takes_effect_once(user, server, project
     assert user.files() == before
 
 
+@needs_overlays
 def test_a_command_that_has_the_network_is_never_repeated_unasked(user, server, project, old):
     user.task(bash(f"echo x >> /tmp/runs; {RENAME}"), bash(RENAME), say("Done."), flags=("-y", "--allow-net"))
     assert "run it again" in server.results[0]
@@ -110,6 +114,7 @@ def test_a_database_that_the_user_has_open_gets_both_writes(user, project):
         assert later.execute("select who from t").fetchall() == [("first",), (1,), ("last",)]
 
 
+@needs_overlays
 def test_a_venv_that_the_user_makes_during_a_task_is_not_written(user, server, project):
     def make():
         (project / "env").mkdir()
@@ -132,6 +137,7 @@ def test_an_edit_that_the_user_makes_during_a_task_comes_back(user, project):
 
 
 @pytest.mark.slow
+@needs_overlays
 def test_a_command_that_is_killed_changes_nothing(user, server):
     before = user.files()
     server.will(bash(f"echo x > calc.py; {PAUSE}"))
@@ -169,6 +175,7 @@ def test_nothing_reaches_through_a_hard_link(user, project, tmp_path, overlays):
         assert (file.stat().st_mode, file.read_bytes()) == before[project / file.name]
 
 
+@needs_overlays
 def test_the_agents_own_large_file_and_venv_are_writable_and_reverted(user, project, monkeypatch):
     monkeypatch.setattr("checkpoints.scan.SIZE_LIMIT", 1000)
     before = user.files()
@@ -200,12 +207,14 @@ def test_a_change_in_a_cache_is_reported(user, server, project, overlays):
         assert ("no checkpoint: target." in said) == reported
 
 
+@needs_overlays
 def test_a_command_that_took_a_file_from_tmp_is_not_repeated(user, server, project, old):
     user.task(bash("echo kept > /tmp/result"), bash(f"mv /tmp/result . && {RENAME}"), say("Done."))
     assert (project / "result").read_text() == "kept\n"
     assert "run it again" in server.results[1]
 
 
+@needs_overlays
 def test_a_save_while_the_writes_land_stays_the_users(user, project, monkeypatch):
     check, seen = landing.Landing._is_as_expected, []
 
@@ -230,6 +239,7 @@ def test_what_the_user_does_to_folders_meanwhile_stays(user, project, old):
     assert (os.listdir(old), old.stat().st_mode & 0o777) == ([], 0o700)
 
 
+@needs_overlays
 def test_a_task_that_changed_only_the_agents_venv_shields_the_one_before(user, project):
     user.task(bash("mkdir env; touch env/pyvenv.cfg"), say("Done."))
     for command in ("touch feature", "touch env/package"):

@@ -5,6 +5,7 @@ import pytest
 from apodex_cli.strategies.guided.routing import Kind
 from tests.apodex_cli.scripted import code, edit, say, swap
 from tests.apodex_cli.seat import Seat
+from tests.sandbox.overlays import needs_overlays
 
 CHECK = ("-y", "--check", "python3 test_calc.py")
 SUITE = ("-y", "--check", "python3 -m unittest test_two")
@@ -106,6 +107,7 @@ def test_a_candidate_is_tried_with_the_files_own_encoding_and_secrets_and_shows_
     assert token[-20:] not in str(server.requests)
 
 
+@needs_overlays
 def test_a_candidate_leaves_nothing_in_the_jails_own_folders(small):
     littering = returning("open('/tmp/left', 'w') and open(__import__('os').path.expanduser('~/left'), 'w')")
     assert small.task(littering, code(FIXED), flags=CHECK)["verified"]
