@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from apodex_cli.documents import blocks
 
 Cell = str | None
-SAVED_AS = (".csv", ".tsv", ".json", ".md", ".txt", ".png", ".svg", *blocks.WRITTEN)
+DRAWN = (".png", ".svg")
+SAVED_AS = (".csv", ".tsv", ".json", ".md", ".txt", *DRAWN, *blocks.WRITTEN)
 _PLACEHOLDER = re.compile(r"\{([^{}\n]+)\}")
 
 

@@ -15,12 +15,11 @@ from apodex_cli.documents.numbers import figures_in
 from apodex_cli.session.jail_paths import full_path
 from apodex_cli.strategies.guided.job import Job
 from apodex_cli.strategies.guided.querying import Aim, Vote, described, run, voted
-from apodex_cli.tables.records import Result, TableFile
+from apodex_cli.tables.records import DRAWN, Result, TableFile
 from apodex_cli.tools.query_tables import QUERY_TABLES
 from apodex_cli.tools.table_files import table_files, together
 
 _LAYOUT_TOKENS, _KEYS_TOKENS = 200, 120
-_CHART = (".png", ".svg")
 _MOST_KEYS = 6
 _DIGITS = re.compile(r"\d+")
 
@@ -136,7 +135,7 @@ async def _layout(job: Job, name: str, vote: Vote) -> dict[str, str]:
         return await _outline(job, name, vote) | (
             {"overwrite": "true"} if name in job.checks.required else {}
         )
-    is_chart, columns = kinds.suffix(name) in _CHART, vote.result.columns
+    is_chart, columns = kinds.suffix(name) in DRAWN, vote.result.columns
     if not is_chart and kinds.suffix(name) not in kinds.PROSE:
         return {}
     pieces = [r"[^\d{}`\n]", *(re.escape(f"{{{each}}}") for each in columns)]

@@ -35,7 +35,7 @@ from apodex_cli.strategies.guided.routing import Kind, routed
 from apodex_cli.strategies.guided.scripting import compute, has_data, run_script
 from apodex_cli.strategies.guided.tabulating import deliverables, tables_meant, tabulate
 from apodex_cli.strategies.react import confirm_pushing, is_accepted
-from apodex_cli.tables.records import TableFile
+from apodex_cli.tables.records import DRAWN, TableFile
 from apodex_cli.tools.read import READ_FILE
 from apodex_cli.verify.checks import Checks
 from apodex_cli.verify.deliverables import shortfall
@@ -164,6 +164,9 @@ async def _follow_workflow(
 
 async def _tables_for(job: Job, kind: Kind) -> list[TableFile]:
     """Those that the request is to be computed from. One that also names code or a document is not."""
+    if kind is Kind.OTHER and await _wants_chart(job):
+        # To a small model, drawing is running a plotting script, which does not exist.
+        kind = Kind.CREATE
     if kind not in (Kind.QUESTION, Kind.TEXT, Kind.CREATE, Kind.COMPUTE) or job.task.role == "coordinator":
         return []
     if kind is not Kind.CREATE and await _is_only_about_pictures(job):
@@ -174,6 +177,10 @@ async def _tables_for(job: Job, kind: Kind) -> list[TableFile]:
         return []
     tables = await tables_meant(job, computes=kind is Kind.COMPUTE)
     return tables if kind is not Kind.CREATE or await deliverables(job) else []
+
+
+async def _wants_chart(job: Job) -> bool:
+    return not job.checks.commands and any(kinds.suffix(name) in DRAWN for name in await deliverables(job))
 
 
 async def _is_only_about_pictures(job: Job) -> bool:

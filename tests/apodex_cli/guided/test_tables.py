@@ -65,6 +65,14 @@ def test_deliverables_come_from_the_first_and_have_no_figure_of_the_models(small
     assert (project / "top.md").read_text() == "Top: Brae (460)\n"
 
 
+@pytest.mark.parametrize("flags", [("-y",), ("-y", "--require", "units.svg")])
+def test_a_chart_that_is_taken_for_a_command_is_drawn_from_a_query(small, server, project, flags):
+    server.kind = f"{Kind.OTHER} the chart script"
+    choices = *sql("SELECT town, units FROM sales"), say("bar")
+    assert small.task(*choices, flags=flags, text="Plot sales.csv as units.svg")["exit_code"] == 0
+    assert ">Oban<" in (project / "units.svg").read_text()
+
+
 @pytest.mark.parametrize(("figure", "exit_code"), [(760.13, 0), (706.13, 3)])
 def test_a_figure_in_json_must_be_the_results(small, tmp_path, figure, exit_code):
     (tmp_path / "s.json").write_text('{"type": "object"}')
