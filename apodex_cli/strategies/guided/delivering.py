@@ -67,7 +67,8 @@ async def _query_for(
             votes[key] = vote
         return await _side_by_side(job, tables, votes)
     text = prompt("aim", name=name, kind=kind, made=made, key="", said=said)
-    return await voted(job, tables, found, Aim(text, _has_own_text if kind in kinds.PROSE else None))
+    misfit = _has_own_text if kind in kinds.PROSE else _repeats_label if kind in DRAWN else None
+    return await voted(job, tables, found, Aim(text, misfit))
 
 
 async def _keys(job: Job, name: str, said: str) -> list[tuple[str, str]]:
@@ -95,6 +96,13 @@ def _is_no_value(made: Sequence[TableFile], sql: str, result: Result) -> str:
 
 def _has_own_text(sql: str, result: Result) -> str:
     return "Select the plain values, without ||." if "||" in sql and len(result.columns) == 1 else ""
+
+
+def _repeats_label(sql: str, result: Result) -> str:
+    """Numbers may repeat, as in a scatter plot."""
+    labels = [row[0] for row in result.rows]
+    is_sound = result.is_numeric[0] or len({*labels}) == len(labels)
+    return "" if is_sound else f"It gives the same {result.columns[0]} twice. Give one row for each."
 
 
 async def _side_by_side(job: Job, files: Sequence[TableFile], votes: dict[str, Vote]) -> Vote | None:

@@ -73,6 +73,15 @@ def test_a_chart_that_is_taken_for_a_command_is_drawn_from_a_query(small, server
     assert ">Oban<" in (project / "units.svg").read_text()
 
 
+def test_a_chart_has_each_label_once(small, server, project):
+    (project / "sales.csv").write_text("town,units\nBrae,4\nOban,3\nBrae,1\n")
+    summed = "SELECT town, sum(units) FROM sales GROUP BY town"
+    choices = *sql("SELECT town, units FROM sales", summed), say("bar")
+    assert small.task(*choices, text="Plot sales.csv as units.svg")["exit_code"] == 0
+    assert (project / "units.svg.sql").read_text().strip() == summed
+    assert "the same town twice" in server.requests[1]["messages"][-1]["content"]
+
+
 @pytest.mark.parametrize(("figure", "exit_code"), [(760.13, 0), (706.13, 3)])
 def test_a_figure_in_json_must_be_the_results(small, tmp_path, figure, exit_code):
     (tmp_path / "s.json").write_text('{"type": "object"}')
