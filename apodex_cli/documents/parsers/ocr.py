@@ -2,13 +2,13 @@
 
 import math
 import os
+import socket
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
-from rapidocr import RapidOCR
 
 from apodex_cli.documents.parsers.reading_order import Piece, in_reading_order
 
@@ -31,7 +31,10 @@ class Recogniser:
     def __init__(self) -> None:
         # Or ONNX Runtime tries to report to its maker. It reads this when it is loaded.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        # Or urllib3, which rapidocr imports, opens a socket to find out.
+        socket.has_ipv6 = False
         import onnxruntime
+        from rapidocr import RapidOCR
 
         onnxruntime.disable_telemetry_events()
         folder = resources.files("rapidocr") / "models"

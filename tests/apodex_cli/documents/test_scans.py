@@ -1,6 +1,8 @@
 """Scans and pictures of text, with the real OCR."""
 
 import io
+import subprocess
+import sys
 
 import pytest
 from PIL import ExifTags, Image
@@ -165,3 +167,12 @@ def test_prose_is_read_by_columns_and_a_table_by_rows():
         "Tea | 3",
         "A word is hyphenated here",
     ]
+
+
+def test_loading_ocr_opens_no_socket():
+    program = """import sys
+sys.addaudithook(lambda event, _: event.startswith("socket.") and print(event))
+from apodex_cli.documents.parsers.ocr import Recogniser
+Recogniser()
+print("urllib3" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
