@@ -17,6 +17,8 @@ from sandbox.tasks import task_group
 _SLOWEST_TRACED = 20
 _LEAST_SECONDS, _TRACING_FACTOR = 3, 6
 _SETUP_SECONDS, _MOST_UNTRACED = 20, 200
+# The shell's exit codes for a program that is not executable, or not there.
+_NOT_STARTED = (126, 127)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ async def diagnose(workspace: Workspace, checks: Checks, request: str) -> Diagno
     # One that never ends has shown nothing of how long it should take.
     hangs = checks.cut_short or any(check.exit_code == 124 for check in failing)
     seen = TestRun(failing[0].exit_code, "\n".join(f"{check.command}\n{check.output}" for check in failing))
-    return await examine(workspace, checks.commands, 0 if hangs else checks.seconds, seen, request)
+    found = await examine(workspace, checks.commands, 0 if hangs else checks.seconds, seen, request)
+    if not found.fault.is_traced and all(check.exit_code in _NOT_STARTED for check in failing):
+        return replace(found, fault=replace(found.fault, suspects=()))
+    return found
 
 
 async def examine(

@@ -3,7 +3,7 @@
 import pytest
 
 from apodex_cli.strategies.guided.routing import Kind
-from tests.apodex_cli.scripted import code, edit, say, swap
+from tests.apodex_cli.scripted import bash, code, edit, say, swap
 from tests.apodex_cli.seat import Seat
 from tests.sandbox.overlays import needs_overlays
 
@@ -82,6 +82,15 @@ def test_with_no_check_the_projects_failing_tests_judge(small, two_bugs, project
     (project / "test_calc.py").unlink()
     assert small.task(swap("ONE = 10", "ONE = 1"), swap("TWO = 20", "TWO = 2"))["exit_code"] == 0
     assert two_bugs.read_text() == "ONE = 1\nTWO = 2\nTHREE = 3\n"
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_no_function_is_suspected_when_the_check_cannot_start(small, project, exists):
+    if exists:
+        (project / "calc_add").write_text("true\n")
+    choices = bash("echo true > calc_add; chmod +x calc_add"), say("Made it.")
+    result = small.task(*choices, flags=("-y", "--check", "./calc_add"))
+    assert result["verified"] and "Trying fixes" not in str(result["events"])
 
 
 def test_when_the_search_fails_the_model_gets_its_tools(small):
