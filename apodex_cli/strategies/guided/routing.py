@@ -62,6 +62,9 @@ async def routed(job: Job) -> tuple[Kind, Job]:
     if job.checks.required or (job.checks.failing and not task.follow_up):
         # No mere answer can end such a task.
         kinds = tuple(kind for kind in kinds if kind not in _CHOSEN["ask"])
+    elif task.schema and task.inputs and not (task.choice or job.checks.commands):
+        # Data in and JSON out is an extraction. Taken for an edit, it would change code that nobody named.
+        kinds = (*_CHOSEN["ask"], Kind.COMPUTE, Kind.OTHER)
     said = await restated(job, prompt("routing"), rf"({'|'.join(kinds)})[ :,][^\n]*")
     kind = max(filter(said.startswith, kinds), key=len, default=kinds[0] if task.choice else Kind.OTHER)
     if kind is Kind.DOCUMENT and job.pictures and Kind.QUESTION in kinds and not _names_code(job):

@@ -10,8 +10,8 @@ from tests.apodex_cli.scripted import bash, code, create, say
 from tests.apodex_cli.seat import Seat
 
 
-def piped(user, text, *choices, flags=()):
-    user.server.kind = f"{Kind.TEXT}: a summary"
+def piped(user, text, *choices, flags=(), kind=f"{Kind.TEXT}: a summary"):
+    user.server.kind = kind
     user.server.will(*choices)
     return user.run("-p", "--endpoint", user.server.url, "--input", "-", *flags, "fass zusammen", stdin=text)
 
@@ -47,6 +47,14 @@ def test_a_schema_takes_one_reply(small, server, tmp_path):
     (tmp_path / "s.json").write_text('{"type": "object", "required": ["full"]}')
     done = piped(small, b"disk full\n", say('{"full": true}'), flags=("--output-schema", tmp_path / "s.json"))
     assert (json.loads(done.out), len(server.requests)) == ({"full": True}, 1)
+
+
+def test_an_extraction_is_never_taken_for_an_edit(small, tmp_path):
+    (tmp_path / "s.json").write_text('{"type": "object"}')
+    choices = code("def add(a, b):\n    return a + b"), say("{}"), say("{}")
+    before, flags = small.files(), ("-y", "--output-schema", tmp_path / "s.json")
+    done = piped(small, b"disk full\n", *choices, flags=flags, kind=f"{Kind.EDIT} add")
+    assert "Kind of request: other" in done.err and small.files() == before
 
 
 def test_text_longer_than_the_window_goes_in_parts_and_none_is_lost(small, server):
